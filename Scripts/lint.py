@@ -59,8 +59,8 @@ def checks(files: list[Path], fix: bool) -> Iterator[tuple[str, list[str]]]:
     c_files = [file for file in files if file.suffix in (".c", ".h")]
 
     if python:
-        yield "ruff check", [sys.executable, "-m", "ruff", "check", "-q", *(["--fix"] if fix else []), *python]
         yield "ruff format", [sys.executable, "-m", "ruff", "format", "-q", *([] if fix else ["--diff"]), *python]
+        yield "ruff check", [sys.executable, "-m", "ruff", "check", "-q", *(["--fix"] if fix else []), *python]
     if c_files:
         yield "clang-format", ["clang-format", *(["-i"] if fix else ["--dry-run", "-Werror"]), *map(str, c_files)]
     if fix:

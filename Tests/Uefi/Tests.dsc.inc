@@ -1,0 +1,8 @@
+## @file
+#  Applications that tests run inside OVMF. TierCachePkg.dsc includes this when TIERCACHE_TESTS is defined.
+#
+#  Copyright (c) 2026, the TierCache authors.
+#  SPDX-License-Identifier: BSD-2-Clause-Patent
+##
+
+[Components]

@@ -1,0 +1,17 @@
+# shellcheck shell=bash
+# Source this from bash or zsh, then run `build` as in any EDK II tree. EDK2_PATH selects an EDK II checkout.
+
+tiercache_edksetup() {
+  local root environment
+  root=$(cd "$(dirname "$1")" && pwd) || return
+  if [ ! -f "$root/TierCachePkg/TierCachePkg.dec" ]; then
+    echo "edksetup.sh: change to the TierCache checkout first." >&2
+    return 1
+  fi
+  "$root/Scripts/bootstrap.sh" firmware || return
+  environment=$(PYTHONPATH="$root/Scripts" python3 -m tiercache.firmware --environment) || return
+  eval "$environment"
+  echo "WORKSPACE is $root. Run 'build' for OVMF, or 'build -p TierCachePkg/TierCachePkg.dsc' for the drivers alone."
+}
+
+tiercache_edksetup "${BASH_SOURCE:-$0}"
