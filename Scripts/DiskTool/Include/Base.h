@@ -15,16 +15,16 @@
 #error "On-disk structures are read in place, which needs a little-endian host"
 #endif
 
-typedef uint8_t            UINT8;
-typedef uint16_t           UINT16;
-typedef uint32_t           UINT32;
+typedef uint8_t UINT8;
+typedef uint16_t UINT16;
+typedef uint32_t UINT32;
 typedef unsigned long long UINT64;
-typedef long long          INT64;
-typedef int32_t            INT32;
-typedef size_t             UINTN;
-typedef ptrdiff_t          INTN;
-typedef char               CHAR8;
-typedef unsigned char      BOOLEAN;
+typedef long long INT64;
+typedef int32_t INT32;
+typedef size_t UINTN;
+typedef ptrdiff_t INTN;
+typedef char CHAR8;
+typedef unsigned char BOOLEAN;
 
 #define VOID   void
 #define CONST  const
@@ -58,8 +58,8 @@ typedef unsigned char      BOOLEAN;
 #define MAX(A, B)                     (((A) > (B)) ? (A) : (B))
 #define ARRAY_SIZE(Array)             (sizeof (Array) / sizeof ((Array)[0]))
 #define OFFSET_OF(Type, Field)        offsetof (Type, Field)
-#define BASE_CR(Record, Type, Field)  ((Type *)((CHAR8 *)(Record) - OFFSET_OF (Type, Field)))
-#define ALIGN_VALUE(Value, Alignment) ((Value) + (((Alignment) - (Value)) & ((Alignment) - 1)))
+#define BASE_CR(Record, Type, Field)  ((Type *)((CHAR8 *)(Record)-OFFSET_OF (Type, Field)))
+#define ALIGN_VALUE(Value, Alignment) ((Value) + (((Alignment) - (Value)) & ((Alignment)-1)))
 #define STATIC_ASSERT                 _Static_assert
 
 #endif

@@ -25,7 +25,10 @@
 #define BCACHE_MIN_DATA_OFFSET   16
 #define BCACHE_JOURNAL_BUCKETS   256
 
-#define BCACHE_MAGIC { 0xc6, 0x85, 0x73, 0xf6, 0x4e, 0x1a, 0x45, 0xca, 0x82, 0x65, 0xf5, 0x7f, 0x48, 0xba, 0x6d, 0x81 }
+#define BCACHE_MAGIC                                                                                                   \
+  {                                                                                                                    \
+    0xc6, 0x85, 0x73, 0xf6, 0x4e, 0x1a, 0x45, 0xca, 0x82, 0x65, 0xf5, 0x7f, 0x48, 0xba, 0x6d, 0x81                     \
+  }
 
 #define BCACHE_VERSION_CACHE_ORIGINAL   0
 #define BCACHE_VERSION_BACKING_ORIGINAL 1
@@ -47,10 +50,10 @@ typedef struct {
   UINT64 Checksum;
   UINT64 OwnSector;
   UINT64 Version;
-  UINT8  Magic[16];
-  UINT8  DeviceUuid[BCACHE_UUID_SIZE];
-  UINT8  SetUuid[BCACHE_UUID_SIZE];
-  UINT8  Label[BCACHE_LABEL_SIZE];
+  UINT8 Magic[16];
+  UINT8 DeviceUuid[BCACHE_UUID_SIZE];
+  UINT8 SetUuid[BCACHE_UUID_SIZE];
+  UINT8 Label[BCACHE_LABEL_SIZE];
   UINT64 Flags;
   UINT64 Sequence;
   UINT64 CompatibleFeatures;
@@ -67,7 +70,7 @@ typedef struct {
   UINT16 JournalBucketCount;
   UINT64 JournalBuckets[BCACHE_JOURNAL_BUCKETS];
   UINT16 ObsoleteBucketSectorsHigh;
-  UINT8  Reserved2[1838];
+  UINT8 Reserved2[1838];
 } BCACHE_DISK_SUPERBLOCK;
 
 STATIC_ASSERT (OFFSET_OF (BCACHE_DISK_SUPERBLOCK, JournalBuckets) == 208, "superblock layout");

@@ -14,8 +14,10 @@
 #include <Base.h>
 
 /// 7c1e5b3a-9d42-4f68-b0a7-3e6d21c48f95, as stored.
-#define HAND_OFF_IDENTIFIER \
-  { 0x3a, 0x5b, 0x1e, 0x7c, 0x42, 0x9d, 0x68, 0x4f, 0xb0, 0xa7, 0x3e, 0x6d, 0x21, 0xc4, 0x8f, 0x95 }
+#define HAND_OFF_IDENTIFIER                                                                                            \
+  {                                                                                                                    \
+    0x3a, 0x5b, 0x1e, 0x7c, 0x42, 0x9d, 0x68, 0x4f, 0xb0, 0xa7, 0x3e, 0x6d, 0x21, 0xc4, 0x8f, 0x95                     \
+  }
 
 #define HAND_OFF_MAJOR_VERSION 1
 #define HAND_OFF_MINOR_VERSION 0
@@ -30,12 +32,12 @@
 
 /// Strings are printable ASCII, terminated, and empty where unknown.
 typedef struct {
-  UINT8  DeviceUuid[16]; ///< As on disk when the OS starts.
-  UINT64 Size;           ///< Bytes.
+  UINT8 DeviceUuid[16]; ///< As on disk when the OS starts.
+  UINT64 Size;          ///< Bytes.
   UINT32 Flags;
   UINT32 Reserved;
-  CHAR8  Model[48];
-  CHAR8  Serial[24];
+  CHAR8 Model[48];
+  CHAR8 Serial[24];
 } HAND_OFF_MEMBER;
 
 /// Bytes, from the start of the volume.
@@ -45,46 +47,46 @@ typedef struct {
 } HAND_OFF_RANGE;
 
 typedef struct {
-  UINT8           Verdict; ///< VOLUME_VERDICT.
-  UINT8           State;   ///< BCACHE_STATE, as on disk when the OS starts.
-  UINT8           Mode;    ///< BCACHE_MODE.
-  UINT8           Flags;
-  UINT16          SlowRangeOffset; ///< From the start of this structure.
-  UINT16          SlowRangeCount;
-  UINT8           SetUuid[16];
+  UINT8 Verdict; ///< VOLUME_VERDICT.
+  UINT8 State;   ///< BCACHE_STATE, as on disk when the OS starts.
+  UINT8 Mode;    ///< BCACHE_MODE.
+  UINT8 Flags;
+  UINT16 SlowRangeOffset; ///< From the start of this structure.
+  UINT16 SlowRangeCount;
+  UINT8 SetUuid[16];
   HAND_OFF_MEMBER Backing;
   HAND_OFF_MEMBER Cache;
-  UINT64          JournalSequence;
-  UINT64          JournalKeys;
-  UINT64          Nodes;
-  UINT64          DirtyBytes;
-  UINT64          Microseconds;     ///< That the reconstruction took.
-  UINT64          CacheBytesRead;   ///< After the reconstruction, for loaders.
-  UINT64          BackingBytesRead; ///< Likewise.
-  CHAR8           Name[40];
-  CHAR8           Cause[24];                       ///< BcacheStatusName(): "ok" where all is well.
-  CHAR8           Message[448];                    ///< The console line, without its prefix.
-  HAND_OFF_RANGE  SlowRanges[HAND_OFF_MAX_RANGES]; ///< Read from the backing; ascending and disjoint.
+  UINT64 JournalSequence;
+  UINT64 JournalKeys;
+  UINT64 Nodes;
+  UINT64 DirtyBytes;
+  UINT64 Microseconds;     ///< That the reconstruction took.
+  UINT64 CacheBytesRead;   ///< After the reconstruction, for loaders.
+  UINT64 BackingBytesRead; ///< Likewise.
+  CHAR8 Name[40];
+  CHAR8 Cause[24];                                ///< BcacheStatusName(): "ok" where all is well.
+  CHAR8 Message[448];                             ///< The console line, without its prefix.
+  HAND_OFF_RANGE SlowRanges[HAND_OFF_MAX_RANGES]; ///< Read from the backing; ascending and disjoint.
 } HAND_OFF_VOLUME;
 
 typedef struct {
-  CHAR8           Signature[4];
-  UINT32          Length;
-  UINT8           Revision;
-  UINT8           Checksum;
-  CHAR8           OemId[6];
-  CHAR8           OemTableId[8];
-  UINT32          OemRevision;
-  CHAR8           CreatorId[4];
-  UINT32          CreatorRevision;
-  UINT8           Identifier[16];
-  UINT16          DataOffset; ///< Of MajorVersion.
-  UINT8           MajorVersion;
-  UINT8           MinorVersion;
-  UINT16          VolumeOffset;
-  UINT16          VolumeSize;
-  UINT16          VolumeCount;
-  UINT16          OmittedVolumes; ///< Found, but past HAND_OFF_MAX_VOLUMES.
+  CHAR8 Signature[4];
+  UINT32 Length;
+  UINT8 Revision;
+  UINT8 Checksum;
+  CHAR8 OemId[6];
+  CHAR8 OemTableId[8];
+  UINT32 OemRevision;
+  CHAR8 CreatorId[4];
+  UINT32 CreatorRevision;
+  UINT8 Identifier[16];
+  UINT16 DataOffset; ///< Of MajorVersion.
+  UINT8 MajorVersion;
+  UINT8 MinorVersion;
+  UINT16 VolumeOffset;
+  UINT16 VolumeSize;
+  UINT16 VolumeCount;
+  UINT16 OmittedVolumes; ///< Found, but past HAND_OFF_MAX_VOLUMES.
   HAND_OFF_VOLUME Volumes[HAND_OFF_MAX_VOLUMES];
 } HAND_OFF_TABLE;
 

@@ -62,15 +62,20 @@ typedef struct BCACHE_DEVICE BCACHE_DEVICE;
 /// A block device. Requests lie inside it and are whole blocks. Callbacks return TRUE on success.
 struct BCACHE_DEVICE {
   CONST CHAR8 *Name; ///< For messages; plain text.
-  UINT64      Size;
-  UINT32      BlockSize;
-  BOOLEAN     ReadOnly;
+  UINT64 Size;
+  UINT32 BlockSize;
+  BOOLEAN ReadOnly;
   BOOLEAN (*Read) (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, VOID *Buffer);
   BOOLEAN (*Write) (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, CONST VOID *Buffer);
   BOOLEAN (*Flush) (BCACHE_DEVICE *This);
 };
 
-typedef enum { BcacheTaskJournal, BcacheTaskGenerations, BcacheTaskTree, BcacheTaskWriteBack } BCACHE_TASK;
+typedef enum {
+  BcacheTaskJournal,
+  BcacheTaskGenerations,
+  BcacheTaskTree,
+  BcacheTaskWriteBack
+} BCACHE_TASK;
 
 typedef struct BCACHE_HOST BCACHE_HOST;
 
@@ -84,57 +89,71 @@ struct BCACHE_HOST {
   VOID (*Progress) (BCACHE_HOST *This, BCACHE_TASK Task, UINT64 Done, UINT64 Total);
 };
 
-typedef enum { BcacheRoleUnknown, BcacheRoleCache, BcacheRoleBacking } BCACHE_ROLE;
+typedef enum {
+  BcacheRoleUnknown,
+  BcacheRoleCache,
+  BcacheRoleBacking
+} BCACHE_ROLE;
 
-typedef enum { BcacheStateNone, BcacheStateClean, BcacheStateDirty, BcacheStateStale } BCACHE_STATE;
+typedef enum {
+  BcacheStateNone,
+  BcacheStateClean,
+  BcacheStateDirty,
+  BcacheStateStale
+} BCACHE_STATE;
 
-typedef enum { BcacheModeWritethrough, BcacheModeWriteback, BcacheModeWritearound, BcacheModeNone } BCACHE_MODE;
+typedef enum {
+  BcacheModeWritethrough,
+  BcacheModeWriteback,
+  BcacheModeWritearound,
+  BcacheModeNone
+} BCACHE_MODE;
 
 /// A device and its decoded superblock.
 typedef struct {
   BCACHE_DEVICE *Device;
   BCACHE_STATUS Status; ///< Unless BcacheOk, only the role, version, UUIDs and label are set, and unverified.
-  BCACHE_ROLE   Role;
-  UINT64        Version;
-  UINT8         DeviceUuid[BCACHE_UUID_SIZE];
-  UINT8         SetUuid[BCACHE_UUID_SIZE];
-  UINT8         Label[BCACHE_LABEL_SIZE]; ///< Untrusted, and not always terminated.
-  UINT32        BlockSize;
+  BCACHE_ROLE Role;
+  UINT64 Version;
+  UINT8 DeviceUuid[BCACHE_UUID_SIZE];
+  UINT8 SetUuid[BCACHE_UUID_SIZE];
+  UINT8 Label[BCACHE_LABEL_SIZE]; ///< Untrusted, and not always terminated.
+  UINT32 BlockSize;
   //
   // A backing.
   //
   BCACHE_STATE State;
-  BCACHE_MODE  Mode;
-  UINT64       DataOffset;
-  UINT64       VolumeSize; ///< Rounded down to BlockSize.
+  BCACHE_MODE Mode;
+  UINT64 DataOffset;
+  UINT64 VolumeSize; ///< Rounded down to BlockSize.
   //
   // A cache.
   //
   BOOLEAN Initialised;
   BOOLEAN Discard;
   BOOLEAN ObsoleteLayout;
-  UINT32  BucketSectors;
-  UINT32  BucketCount;
-  UINT32  FirstBucket;
-  UINT32  JournalBucketCount;
-  UINT32  DeviceIndex;
+  UINT32 BucketSectors;
+  UINT32 BucketCount;
+  UINT32 FirstBucket;
+  UINT32 JournalBucketCount;
+  UINT32 DeviceIndex;
 } BCACHE_MEMBER;
 
 typedef struct {
-  UINT64        JournalSequence; ///< Of the head entry.
-  UINT64        JournalEntries;  ///< Live ones.
-  UINT64        JournalKeys;     ///< In the live entries, of every inode.
-  UINT64        Nodes;
-  UINT64        LeafKeys;
-  UINT64        StalePointers; ///< Those already stale when they were met.
-  UINT64        DirtyBytes;    ///< Of this backing.
-  UINT64        BytesRead;
-  UINT64        Requests;
-  UINT64        PeakMemory;
-  UINT32        TreeLevels; ///< 1 where the root is a leaf.
-  UINT32        Inode;
-  BOOLEAN       JournalWrapped; ///< The ring has gone round at least once.
-  BCACHE_STATUS Doubt;          ///< BcacheOk, or why Linux might see the cache otherwise.
+  UINT64 JournalSequence; ///< Of the head entry.
+  UINT64 JournalEntries;  ///< Live ones.
+  UINT64 JournalKeys;     ///< In the live entries, of every inode.
+  UINT64 Nodes;
+  UINT64 LeafKeys;
+  UINT64 StalePointers; ///< Those already stale when they were met.
+  UINT64 DirtyBytes;    ///< Of this backing.
+  UINT64 BytesRead;
+  UINT64 Requests;
+  UINT64 PeakMemory;
+  UINT32 TreeLevels; ///< 1 where the root is a leaf.
+  UINT32 Inode;
+  BOOLEAN JournalWrapped; ///< The ring has gone round at least once.
+  BCACHE_STATUS Doubt;    ///< BcacheOk, or why Linux might see the cache otherwise.
 } BCACHE_FIGURES;
 
 /// Where each sector of one backing's volume lives.
@@ -146,13 +165,17 @@ typedef struct BCACHE_MAP BCACHE_MAP;
 #define BCACHE_OPEN_WITHOUT_REPLAY      0x2U
 #define BCACHE_OPEN_WITHOUT_GENERATIONS 0x4U
 
-typedef enum { BcachePlaceBacking, BcachePlaceClean, BcachePlaceDirty } BCACHE_PLACE;
+typedef enum {
+  BcachePlaceBacking,
+  BcachePlaceClean,
+  BcachePlaceDirty
+} BCACHE_PLACE;
 
 typedef struct {
-  UINT64       Length;
-  UINT64       CacheOffset; ///< Unless the place is the backing.
+  UINT64 Length;
+  UINT64 CacheOffset; ///< Unless the place is the backing.
   BCACHE_PLACE Place;
-  BOOLEAN      Uncertain; ///< Only in a salvage map: the best guess, which may be wrong.
+  BOOLEAN Uncertain; ///< Only in a salvage map: the best guess, which may be wrong.
 } BCACHE_EXTENT;
 
 /** Returns a stable name for programs, such as "journal-hole". **/
@@ -194,13 +217,12 @@ BcacheReleaseBacking (IN BCACHE_HOST *Host, IN OUT BCACHE_MEMBER *Backing, IN BC
 **/
 BCACHE_STATUS
 BcacheOpenMap (
-  IN BCACHE_HOST         *Host,
+  IN BCACHE_HOST *Host,
   IN CONST BCACHE_MEMBER *Cache,
   IN CONST BCACHE_MEMBER *Backing,
-  IN UINT32              Flags,
-  OUT BCACHE_FIGURES     *Figures,
-  OUT BCACHE_MAP         **Map
-  );
+  IN UINT32 Flags,
+  OUT BCACHE_FIGURES *Figures,
+  OUT BCACHE_MAP **Map);
 
 /** Frees a map, or ignores NULL. Nothing is ever left to flush. **/
 VOID

@@ -15,43 +15,47 @@
 
 /// One value for each row of the table. The numbers appear in the hand-off table and never change.
 typedef enum {
-  VerdictNotClaimed        = 0,
-  VerdictUnsupported       = 1, ///< No volume: damaged or unknown superblock, duplicate, or past a limit.
-  VerdictCacheOnly         = 2, ///< No volume.
-  VerdictUncached          = 3, ///< Read-write: the backing is detached or stale.
-  VerdictReadOnly          = 4, ///< Through the cache, which Linux might see otherwise.
-  VerdictCached            = 5, ///< Read-write through the cache.
+  VerdictNotClaimed = 0,
+  VerdictUnsupported = 1,       ///< No volume: damaged or unknown superblock, duplicate, or past a limit.
+  VerdictCacheOnly = 2,         ///< No volume.
+  VerdictUncached = 3,          ///< Read-write: the backing is detached or stale.
+  VerdictReadOnly = 4,          ///< Through the cache, which Linux might see otherwise.
+  VerdictCached = 5,            ///< Read-write through the cache.
   VerdictDirtyWithoutCache = 6, ///< No volume.
-  VerdictNeedsConsent      = 7, ///< No volume: clean, but in writeback mode without its cache.
-  VerdictDegraded          = 8, ///< Read-write without the cache; the first write marks the backing stale.
-  VerdictSalvage           = 9, ///< Read-only best guess, on the user's request.
+  VerdictNeedsConsent = 7,      ///< No volume: clean, but in writeback mode without its cache.
+  VerdictDegraded = 8,          ///< Read-write without the cache; the first write marks the backing stale.
+  VerdictSalvage = 9,           ///< Read-only best guess, on the user's request.
   VerdictCount
 } VOLUME_VERDICT;
 
-typedef enum { VolumeChoiceNone, VolumeChoiceRunUncached, VolumeChoiceSalvage } VOLUME_CHOICE;
+typedef enum {
+  VolumeChoiceNone,
+  VolumeChoiceRunUncached,
+  VolumeChoiceSalvage
+} VOLUME_CHOICE;
 
 typedef struct {
-  BOOLEAN       HasBacking;
-  BOOLEAN       HasCache;
-  BOOLEAN       Unsupported;
-  BOOLEAN       CacheUsable; ///< It has run, verifies and lists this backing.
-  BOOLEAN       CacheDoubtful;
-  BCACHE_STATE  State;
-  BCACHE_MODE   Mode;
+  BOOLEAN HasBacking;
+  BOOLEAN HasCache;
+  BOOLEAN Unsupported;
+  BOOLEAN CacheUsable; ///< It has run, verifies and lists this backing.
+  BOOLEAN CacheDoubtful;
+  BCACHE_STATE State;
+  BCACHE_MODE Mode;
   VOLUME_CHOICE Choice;
 } VOLUME_FACTS;
 
 /// Callers read these fields and never write them.
 typedef struct {
-  BCACHE_HOST    *Host;
-  BCACHE_MEMBER  *Backing; ///< NULL for a lone cache.
-  BCACHE_MEMBER  *Cache;   ///< The device with the backing's set UUID, used or not; or NULL.
-  BCACHE_MEMBER  *Culprit; ///< The member that Cause speaks of.
-  BCACHE_MAP     *Map;     ///< NULL unless data comes through the cache.
+  BCACHE_HOST *Host;
+  BCACHE_MEMBER *Backing; ///< NULL for a lone cache.
+  BCACHE_MEMBER *Cache;   ///< The device with the backing's set UUID, used or not; or NULL.
+  BCACHE_MEMBER *Culprit; ///< The member that Cause speaks of.
+  BCACHE_MAP *Map;        ///< NULL unless data comes through the cache.
   VOLUME_VERDICT Verdict;
-  BCACHE_STATUS  Cause;
+  BCACHE_STATUS Cause;
   BCACHE_FIGURES Figures;
-  BOOLEAN        Written; ///< A write was attempted on a member.
+  BOOLEAN Written; ///< A write was attempted on a member.
 } VOLUME;
 
 /** The decision table: the first row that fits decides. **/
@@ -87,13 +91,12 @@ VolumeIsOutdated (IN CONST VOLUME *Volume, IN BCACHE_MEMBER *CONST *Members, IN 
 **/
 VOID
 VolumeOpen (
-  OUT VOLUME              *Volume,
-  IN BCACHE_HOST          *Host,
-  IN BCACHE_MEMBER        *Head,
+  OUT VOLUME *Volume,
+  IN BCACHE_HOST *Host,
+  IN BCACHE_MEMBER *Head,
   IN BCACHE_MEMBER *CONST *Members,
-  IN UINTN                Count,
-  IN VOLUME_CHOICE        Choice
-  );
+  IN UINTN Count,
+  IN VOLUME_CHOICE Choice);
 
 /** Frees what the volume holds. **/
 VOID
