@@ -1,0 +1,4 @@
+#!/bin/sh
+# Sourced before dracut's emergency shell.
+
+/usr/lib/tiercache/initramfs/explain >/dev/console

@@ -1,0 +1,41 @@
+# Lays out TierCache's Linux side below DESTDIR. Docs/Linux.md says what each part does.
+#   make install                 everything
+#   make install-system          all but the Python package, for packagers who install that themselves
+# DISK_TOOL names a tiercache-disk that is already built.
+
+DESTDIR ?=
+PYTHON_DIR ?= /usr/lib/python3/dist-packages
+
+TOP := $(abspath ../..)
+DISK_TOOL ?= $(shell PYTHONPATH=$(TOP)/Scripts python3 -c 'from tiercache import disktool; print(disktool.path())')
+
+USR := $(DESTDIR)/usr
+PRIVATE := $(USR)/lib/tiercache
+INITRAMFS_TOOLS := $(USR)/share/initramfs-tools
+PROGRAM := install -D -m 755
+DATA := install -D -m 644
+
+.PHONY: install install-system install-python
+
+install: install-system install-python
+
+install-system:
+	$(PROGRAM) "$(DISK_TOOL)" "$(USR)/bin/tiercache-disk"
+	$(PROGRAM) -t "$(PRIVATE)" Helpers/*
+	$(PROGRAM) -t "$(PRIVATE)/initramfs" Initramfs/start Initramfs/holds-root Initramfs/explain Initramfs/contents
+	$(DATA) -t "$(PRIVATE)/initramfs" Initramfs/*.rules
+	$(foreach hook,$(wildcard Initramfs/Hooks/*),$(PROGRAM) -t "$(PRIVATE)/initramfs/hooks" $(hook) &&) true
+	$(PROGRAM) InitramfsTools/hook "$(INITRAMFS_TOOLS)/hooks/tiercache"
+	$(PROGRAM) InitramfsTools/init-premount "$(INITRAMFS_TOOLS)/scripts/init-premount/tiercache"
+	$(PROGRAM) InitramfsTools/panic "$(INITRAMFS_TOOLS)/scripts/panic/tiercache"
+	$(PROGRAM) -t "$(USR)/lib/dracut/modules.d/90tiercache" Dracut/*.sh
+	$(DATA) -t "$(USR)/lib/dracut/modules.d/90tiercache" Dracut/*.conf
+	$(DATA) -t "$(USR)/lib/udev/rules.d" Udev/*.rules
+	$(DATA) -t "$(USR)/lib/systemd/system" Systemd/tiercache*
+	$(PROGRAM) Systemd/system-sleep "$(USR)/lib/systemd/system-sleep/tiercache"
+	$(DATA) -t "$(DESTDIR)/etc/apt/apt.conf.d" Apt/*
+
+install-python:
+	cd "$(TOP)/Scripts" && find tiercache -type f -not -path '*/__pycache__/*' \
+	  -exec $(DATA) {} "$(abspath $(DESTDIR)$(PYTHON_DIR))/{}" \;
+	$(PROGRAM) tiercache "$(USR)/bin/tiercache"
