@@ -7,11 +7,48 @@ from pathlib import Path
 from tiercache import cache, process
 from tiercache.errors import TierCacheError
 
-PACKAGES = ["bcache-tools", "busybox", "cryptsetup", "cryptsetup-initramfs", "dosfstools", "dracut-core", "e2fsprogs", "efibootmgr", "fdisk", "grub-efi-amd64", "grub-efi-amd64-signed", "initramfs-tools", "kmod", "linux-image-amd64", "mtools", "nvme-cli", "python3", "sbsigntool", "shim-signed", "systemd-sysv", "udev", "zstd"]
+PACKAGES = [
+    "bcache-tools",
+    "busybox",
+    "cryptsetup",
+    "cryptsetup-initramfs",
+    "dosfstools",
+    "dracut-core",
+    "e2fsprogs",
+    "efibootmgr",
+    "fdisk",
+    "grub-efi-amd64",
+    "grub-efi-amd64-signed",
+    "initramfs-tools",
+    "kmod",
+    "linux-image-amd64",
+    "mtools",
+    "nvme-cli",
+    "python3",
+    "sbsigntool",
+    "shim-signed",
+    "systemd-sysv",
+    "udev",
+    "zstd",
+]
 
 # Three quarters of the kernel package drives hardware that QEMU lacks.
 _MODULES = "/lib/modules/*/kernel"
-_UNUSED_DRIVERS = ["net", "gpu", "media", "infiniband", "staging", "iio", "comedi", "isdn", "bluetooth", "hwmon", "usb/serial", "scsi/*/", "mtd"]
+_UNUSED_DRIVERS = [
+    "net",
+    "gpu",
+    "media",
+    "infiniband",
+    "staging",
+    "iio",
+    "comedi",
+    "isdn",
+    "bluetooth",
+    "hwmon",
+    "usb/serial",
+    "scsi/*/",
+    "mtd",
+]
 _EXCLUDED = [
     *(f"/usr/share/{folder}/*" for folder in ("doc", "info", "locale", "man")),
     *(f"{_MODULES}/{folder}/*" for folder in ("net", "sound")),
