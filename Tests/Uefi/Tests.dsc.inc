@@ -6,3 +6,4 @@
 ##
 
 [Components]
+  Tests/Uefi/VolumeTest/VolumeTest.inf
