@@ -175,7 +175,7 @@ typedef struct {
   UINT64 Length;
   UINT64 CacheOffset; ///< Unless the place is the backing.
   BCACHE_PLACE Place;
-  BOOLEAN Uncertain; ///< Only in a salvage map: the best guess, which may be wrong.
+  BOOLEAN Uncertain; ///< A guess, which only a salvage map lets BcacheRead() return.
 } BCACHE_EXTENT;
 
 /** Returns a stable name for programs, such as "journal-hole". **/
@@ -185,6 +185,14 @@ BcacheStatusName (IN BCACHE_STATUS Status);
 /** Returns a phrase for people, to follow a drive's name: "has a hole in its journal". **/
 CONST CHAR8 *
 BcacheStatusText (IN BCACHE_STATUS Status);
+
+/** Returns the word that Linux uses for a state, but "none" for its "no cache". **/
+CONST CHAR8 *
+BcacheStateName (IN BCACHE_STATE State);
+
+/** Returns the word that Linux uses for a mode. **/
+CONST CHAR8 *
+BcacheModeName (IN BCACHE_MODE Mode);
 
 /**
   Reads and checks a device's superblock, with one request of 4 KiB.

@@ -1,0 +1,43 @@
+/** @file
+  A block device or an image file as a BCACHE_DEVICE.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#ifndef FILE_DEVICE_H_
+#define FILE_DEVICE_H_
+
+#include <Library/BcacheLib.h>
+#include <sys/stat.h>
+
+#define FILE_DEVICE_WRITE  0x1U
+#define FILE_DEVICE_SHARED 0x2U ///< Open a block device even if it is mounted or held by the kernel.
+
+typedef struct {
+  BCACHE_DEVICE Device; ///< An image file has 512-byte blocks.
+  int Descriptor;
+  struct stat Identity;
+  CHAR8 Name[160];
+} FILE_DEVICE;
+
+/** Opens a device, which must then stay where it is in memory. Complains and returns FALSE if it cannot. **/
+BOOLEAN
+FileDeviceOpen (OUT FILE_DEVICE *File, IN CONST CHAR8 *Path, IN UINT32 Flags);
+
+/** Closes a device, also one that failed to open. **/
+VOID
+FileDeviceClose (IN OUT FILE_DEVICE *File);
+
+/** Tells whether two paths name one file or block device. **/
+BOOLEAN
+IsSameDevice (IN CONST CHAR8 *First, IN CONST CHAR8 *Second);
+
+/** Returns how many bytes from Offset on are a hole in a sparse image, and so zero. **/
+UINT64
+FileDeviceHole (IN CONST FILE_DEVICE *File, IN UINT64 Offset);
+
+/** Writes all of a buffer, or returns FALSE with errno set. **/
+BOOLEAN
+WriteFully (IN int Descriptor, IN UINT64 Offset, IN UINTN Length, IN CONST VOID *Buffer);
+
+#endif

@@ -1,0 +1,205 @@
+/** @file
+  Replays the live journal entries into memory.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "JournalRing.h"
+#include "Key.h"
+
+// Flattening takes room of its own, so it is done in batches to keep memory close to the keys' size.
+#define BATCH_RUNS 32768
+
+STATIC BCACHE_STATUS
+FinishBatch (IN OUT BCACHE_MAP *Map)
+{
+  if (Map->Scratch.Count != 0) {
+    RETURN_IF_FAILED (OverlayFlatten (Map, &Map->Scratch));
+    RETURN_IF_FAILED (
+      MapGrow (Map, Map->ReplayCount + 1, sizeof (RUN_LIST), (VOID *)&Map->Replay, &Map->ReplayCapacity));
+    RETURN_IF_FAILED (OverlayKeep (Map, &Map->Scratch, &Map->Replay[Map->ReplayCount]));
+    Map->ReplayCount++;
+    OverlayClear (&Map->Scratch);
+  }
+
+  return BcacheOk;
+}
+
+STATIC BCACHE_STATUS
+AddToBatch (IN OUT BCACHE_MAP *Map, IN CONST RUN *Run)
+{
+  OVERLAY *Batch = &Map->Scratch;
+
+  if ((Batch->Count != 0) && (Run->Start < Batch->Runs[Batch->Count - 1].End)) {
+    RETURN_IF_FAILED (OverlayCloseLayer (Map, Batch));
+  }
+
+  RETURN_IF_FAILED (OverlayReserve (Map, Batch, 1));
+  Batch->Runs[Batch->Count++] = *Run;
+  return (Batch->Count >= BATCH_RUNS) ? FinishBatch (Map) : BcacheOk;
+}
+
+STATIC BCACHE_STATUS
+ReplayEntry (IN OUT BCACHE_MAP *Map, IN CONST BCACHE_JOURNAL_ENTRY *Entry)
+{
+  CONST UINT64 *Key = (CONST UINT64 *)(Entry + 1);
+  CONST UINT64 *Limit = Key + Entry->KeyWords;
+  RUN Run;
+
+  if (Entry->Version != BCACHE_JOURNAL_VERSION) {
+    return BcacheUnknownVersion;
+  }
+
+  Map->Figures.JournalEntries++;
+  for (; Key < Limit; Key += BCACHE_KEY_WORDS (Key)) {
+    if (!KeyFits (Key, Limit)) {
+      return BcacheBadJournal;
+    }
+
+    Map->Figures.JournalKeys++;
+    if (BCACHE_KEY_SECTORS (Key) == 0) {
+      continue;
+    }
+
+    if (!DecodeExtentKey (Map, Key, &Run)) {
+      return BcacheBadJournal;
+    }
+
+    ApplyDataRun (Map, &Run);
+    if (BCACHE_KEY_INODE (Key) == Map->Figures.Inode) {
+      RETURN_IF_FAILED (AddToBatch (Map, &Run));
+    }
+  }
+
+  return BcacheOk;
+}
+
+/** Finds the bucket in which an entry must be: the last that starts at or before it, or else the next. **/
+STATIC UINT32
+BucketOfSequence (IN CONST BCACHE_MAP *Map, IN CONST JOURNAL_RING *Ring, IN UINT64 Sequence, IN UINT64 After)
+{
+  UINT32 Best = Ring->HeadBucket;
+  UINT32 Bucket;
+  UINT64 First;
+  UINT64 BestFirst;
+
+  for (Bucket = 0; Bucket < Map->Cache->JournalBucketCount; Bucket++) {
+    First = Ring->FirstSequence[Bucket];
+    BestFirst = Ring->FirstSequence[Best];
+    if (
+      (First > After) &&
+      ((BestFirst > Sequence) ? (First < BestFirst) : ((First <= Sequence) && (First > BestFirst)))) {
+      Best = Bucket;
+    }
+  }
+
+  return Best;
+}
+
+STATIC BCACHE_STATUS
+JudgeHole (IN OUT BCACHE_MAP *Map)
+{
+  // With discard on, a bucket can be erased before an entry says that it is no longer needed.
+  if (Map->Cache->Discard && (Map->Figures.JournalEntries == 0)) {
+    NoteDoubt (Map, BcacheDiscardedJournal);
+    return BcacheOk;
+  }
+
+  Map->JournalIncomplete = TRUE;
+  return IsSalvaging (Map) ? BcacheOk : BcacheJournalHole;
+}
+
+/** Replays a bucket's entries from *Wanted to the head, and advances *Wanted. **/
+STATIC BCACHE_STATUS
+ReplayBucket (
+  IN OUT BCACHE_MAP *Map, IN OUT JOURNAL_READER *Reader, IN CONST BCACHE_JOURNAL_ENTRY *Head, IN OUT UINT64 *Wanted)
+{
+  CONST BCACHE_JOURNAL_ENTRY *Entry;
+
+  while (*Wanted <= Head->Sequence) {
+    ReportProgress (Map, BcacheTaskJournal, *Wanted - Head->OldestSequence, Head->Sequence - Head->OldestSequence + 1);
+    RETURN_IF_FAILED (NextJournalEntry (Map, Reader, &Entry));
+    if (Entry == NULL) {
+      break;
+    }
+
+    if (Entry->Sequence > Head->Sequence) {
+      return BcacheBadJournal;
+    }
+
+    if (Entry->Sequence > *Wanted) {
+      RETURN_IF_FAILED (JudgeHole (Map));
+    }
+
+    if (Entry->Sequence >= *Wanted) {
+      *Wanted = Entry->Sequence + 1;
+      RETURN_IF_FAILED (ReplayEntry (Map, Entry));
+    }
+  }
+
+  return BcacheOk;
+}
+
+STATIC BCACHE_STATUS
+ReplayLiveEntries (IN OUT BCACHE_MAP *Map, IN OUT JOURNAL_RING *Ring, IN CONST BCACHE_JOURNAL_ENTRY *Head)
+{
+  UINT64 Wanted = Head->OldestSequence;
+  UINT64 Passed = 0;
+  UINT32 Bucket;
+  BCACHE_STATUS Status;
+
+  do {
+    Bucket = BucketOfSequence (Map, Ring, Wanted, Passed);
+    Passed = Ring->FirstSequence[Bucket];
+    Status = ReplayBucket (Map, StartJournalBucket (Map, Ring, Bucket), Head, &Wanted);
+    if (Status != BcacheOk) {
+      if (!CanPassOver (Map, Status)) {
+        return Status;
+      }
+
+      Map->JournalIncomplete = TRUE;
+    }
+  } while (Bucket != Ring->HeadBucket);
+
+  // The head was read before, so it is missing only if the drive has changed its answer.
+  if ((Wanted <= Head->Sequence) && !Map->JournalIncomplete) {
+    return BcacheReadFailed;
+  }
+
+  return FinishBatch (Map);
+}
+
+STATIC BCACHE_STATUS
+LoadFromRing (IN OUT BCACHE_MAP *Map, IN OUT JOURNAL_RING *Ring, OUT BCACHE_JOURNAL_ENTRY *Head)
+{
+  RETURN_IF_FAILED (FindJournalHead (Map, Ring, Head));
+  Map->Figures.JournalSequence = Head->Sequence;
+  if (Head->Version != BCACHE_JOURNAL_VERSION) {
+    return BcacheUnknownVersion;
+  }
+
+  if ((Head->OldestSequence == 0) || (Head->OldestSequence > Head->Sequence) || (Head->Sequence == MAX_UINT64)) {
+    return BcacheBadJournal;
+  }
+
+  if (Head->Sequence - Head->OldestSequence >= BCACHE_LIMIT_JOURNAL_ENTRIES) {
+    return BcachePastLimit;
+  }
+
+  RETURN_IF_FAILED (LoadGenerations (Map, Head->FirstGenerationBucket[Map->Cache->DeviceIndex]));
+  RETURN_IF_FAILED (LoadUuidTable (Map, Head->UuidTableKey));
+  return ((Map->Flags & BCACHE_OPEN_WITHOUT_REPLAY) != 0) ? BcacheOk : ReplayLiveEntries (Map, Ring, Head);
+}
+
+BCACHE_STATUS
+LoadJournal (IN OUT BCACHE_MAP *Map, OUT BCACHE_JOURNAL_ENTRY *Head)
+{
+  JOURNAL_RING Ring;
+  BCACHE_STATUS Status;
+
+  ZeroMem (&Ring, sizeof (Ring));
+  Status = LoadFromRing (Map, &Ring, Head);
+  MapFree (Map, Ring.HeadReader.Window);
+  MapFree (Map, Ring.Reader.Window);
+  return Status;
+}

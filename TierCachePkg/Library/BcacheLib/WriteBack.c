@@ -1,0 +1,95 @@
+/** @file
+  Makes the backing hold the whole volume.
+
+  The cache keeps overriding the backing meanwhile, so a cut at any point changes nothing that can be read.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "Internal.h"
+
+#define CHUNK_SIZE ((UINTN)SIZE_1MB / 2)
+
+/** Copies a piece of at most CHUNK_SIZE. Buffers holds two chunks. **/
+STATIC BCACHE_STATUS
+CopyPiece (IN BCACHE_MAP *Map, IN UINT64 Offset, IN CONST BCACHE_EXTENT *Piece, IN UINT8 *Buffers)
+{
+  BCACHE_DEVICE *Backing = Map->Backing->Device;
+  UINT64 Target = Map->Backing->DataOffset + Offset;
+  UINTN Length = (UINTN)Piece->Length;
+
+  RETURN_IF_FAILED (DeviceRead (Map->Cache->Device, Piece->CacheOffset, Length, Buffers));
+
+  // A power cut can leave a clean copy different from the backing, and readers have been given the copy.
+  if (
+    (Piece->Place == BcachePlaceClean) && (DeviceRead (Backing, Target, Length, Buffers + CHUNK_SIZE) == BcacheOk) &&
+    (CompareMem (Buffers, Buffers + CHUNK_SIZE, Length) == 0)) {
+    return BcacheOk;
+  }
+
+  return DeviceWrite (Backing, Target, Length, Buffers);
+}
+
+/** Copies the readable blocks of a clean piece. For the others, reads already come from the backing. **/
+STATIC BCACHE_STATUS
+CopyReadableBlocks (IN BCACHE_MAP *Map, IN UINT64 Offset, IN CONST BCACHE_EXTENT *Piece, IN UINT8 *Buffers)
+{
+  BCACHE_EXTENT Block = *Piece;
+  BCACHE_STATUS Status;
+  UINT64 Done;
+
+  for (Done = 0; Done < Piece->Length; Done += Block.Length) {
+    ReportProgress (Map, BcacheTaskWriteBack, Offset + Done, Map->Backing->VolumeSize);
+    Block.CacheOffset = Piece->CacheOffset + Done;
+    Block.Length = MIN (Piece->Length - Done, Map->Cache->BlockSize);
+    Status = CopyPiece (Map, Offset + Done, &Block, Buffers);
+    if ((Status != BcacheOk) && (Status != BcacheReadFailed)) {
+      return Status;
+    }
+  }
+
+  return BcacheOk;
+}
+
+STATIC BCACHE_STATUS
+CopyVolume (IN BCACHE_MAP *Map, IN UINT8 *Buffers)
+{
+  UINT64 Size = Map->Backing->VolumeSize;
+  UINT64 Offset;
+  BCACHE_EXTENT Piece;
+  BCACHE_STATUS Status;
+
+  for (Offset = 0; Offset < Size; Offset += Piece.Length) {
+    ReportProgress (Map, BcacheTaskWriteBack, Offset, Size);
+    RETURN_IF_FAILED (LookupPiece (Map, Offset, Size - Offset, &Piece));
+    if (Piece.Place != BcachePlaceBacking) {
+      RETURN_IF_FAILED (BcacheLookup (Map, Offset, MIN (Size - Offset, CHUNK_SIZE), &Piece));
+      Status = CopyPiece (Map, Offset, &Piece, Buffers);
+      if ((Status == BcacheReadFailed) && (Piece.Place == BcachePlaceClean)) {
+        Status = CopyReadableBlocks (Map, Offset, &Piece, Buffers);
+      }
+
+      RETURN_IF_FAILED (Status);
+    }
+  }
+
+  RETURN_IF_FAILED (DeviceFlush (Map->Backing->Device));
+  ReportProgress (Map, BcacheTaskWriteBack, Size, Size);
+  return BcacheOk;
+}
+
+BCACHE_STATUS
+BcacheWriteBack (IN BCACHE_MAP *Map)
+{
+  UINT8 *Buffers;
+  BCACHE_STATUS Status;
+
+  if (!MapAllowsWrites (Map)) {
+    return BcacheNotAllowed;
+  }
+
+  RETURN_IF_FAILED (MapAllocate (Map, 2, CHUNK_SIZE, (VOID *)&Buffers));
+  Status = CopyVolume (Map, Buffers);
+  MapFree (Map, Buffers);
+  return Status;
+}

@@ -1,0 +1,148 @@
+/** @file
+  Puts a verdict into words: the drive, the cause and what to do.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include <Library/TextLib.h>
+#include <Library/VolumeLib.h>
+
+STATIC CONST CHAR8 *CONST mVerdictNames[VerdictCount] = {
+  [VerdictNotClaimed] = "not-claimed",
+  [VerdictUnsupported] = "unsupported",
+  [VerdictCacheOnly] = "cache-only",
+  [VerdictUncached] = "uncached",
+  [VerdictReadOnly] = "read-only",
+  [VerdictCached] = "cached",
+  [VerdictDirtyWithoutCache] = "dirty-without-cache",
+  [VerdictNeedsConsent] = "needs-consent",
+  [VerdictDegraded] = "degraded",
+  [VerdictSalvage] = "salvage",
+};
+
+CONST CHAR8 *
+VolumeVerdictName (IN VOLUME_VERDICT Verdict)
+{
+  return mVerdictNames[Verdict];
+}
+
+VOID
+VolumeName (IN CONST VOLUME *Volume, OUT CHAR8 *Buffer, IN UINTN Size)
+{
+  CONST BCACHE_MEMBER *Head = (Volume->Backing != NULL) ? Volume->Backing : Volume->Culprit;
+  TEXT Text = TextStart (Buffer, Size);
+
+  TextAppendUntrusted (&Text, Head->Label, sizeof (Head->Label));
+  if (Text.Length == 0) {
+    Text.Size = MIN (Size, sizeof ("01234567"));
+    TextAppendUuid (&Text, Head->DeviceUuid);
+  }
+}
+
+STATIC CONST CHAR8 *
+AdviceForUnsupported (IN BCACHE_STATUS Cause)
+{
+  switch (Cause) {
+    case BcacheDuplicate:
+      return "Unplug the copy and restart";
+    case BcacheUnknownVersion:
+    case BcacheUnknownFeature:
+    case BcachePastLimit:
+    case BcacheOutOfMemory:
+      return "Update TierCache, or open it from a Linux live system";
+    default:
+      return "Image the drive before any repair, then run 'tiercache inspect' from a Linux live system";
+  }
+}
+
+STATIC VOID
+AppendFigures (IN OUT TEXT *Text, IN CONST BCACHE_FIGURES *Figures)
+{
+  TextAppend (Text, "replayed ");
+  TextAppendNumber (Text, Figures->JournalKeys);
+  TextAppend (Text, (Figures->JournalKeys == 1) ? " journal key, checked " : " journal keys, checked ");
+  TextAppendNumber (Text, Figures->Nodes);
+  TextAppend (Text, (Figures->Nodes == 1) ? " node, " : " nodes, ");
+  TextAppendSize (Text, Figures->DirtyBytes);
+  TextAppend (Text, " only in cache");
+}
+
+STATIC CONST CHAR8 *
+Finding (IN CONST VOLUME *Volume)
+{
+  if (Volume->Verdict == VerdictCacheOnly) {
+    return "is a cache whose backing drive is missing or detached";
+  }
+
+  if (Volume->Verdict == VerdictUncached) {
+    return (Volume->Backing->State == BcacheStateStale) ? "has run without its cache" : "has no cache attached";
+  }
+
+  return BcacheStatusText (Volume->Cause);
+}
+
+STATIC VOID
+AppendOutcome (IN OUT TEXT *Text, IN CONST VOLUME *Volume)
+{
+  switch (Volume->Verdict) {
+    case VerdictUnsupported:
+      TextAppend (Text, "; not started. ");
+      TextAppend (Text, AdviceForUnsupported (Volume->Cause));
+      break;
+    case VerdictCacheOnly:
+      TextAppend (Text, "; left untouched. Connect the backing drive, or reuse the cache with 'tiercache attach'");
+      break;
+    case VerdictUncached:
+      TextAppend (Text, "; running uncached. To cache it, ");
+      TextAppend (Text, (Volume->Backing->State == BcacheStateStale) ? "boot Linux with the cache connected, or " : "");
+      TextAppend (Text, "run 'tiercache attach'");
+      break;
+    case VerdictReadOnly:
+      TextAppend (
+        Text,
+        "; read-only, as Linux might read it differently. Copy it with 'tiercache export' from a Linux live system");
+      break;
+    case VerdictDirtyWithoutCache:
+      TextAppend (Text, "; not started, as the newest data is only in the cache. ");
+      TextAppend (Text, (Volume->Cache == NULL) ? "Reconnect the cache drive, or rescue" : "Rescue");
+      TextAppend (Text, " files with 'Open read-only for salvage' in setup or 'tiercache export --salvage'");
+      break;
+    case VerdictNeedsConsent:
+      TextAppend (Text, "; not started, as writeback mode may have left the last writes in the cache. ");
+      TextAppend (Text, (Volume->Cache == NULL) ? "Reconnect the cache drive, or choose" : "To give them up, choose");
+      TextAppend (Text, " 'Run without the cache' in setup");
+      break;
+    case VerdictDegraded:
+      TextAppend (Text, "; warning: running uncached. Check the cache drive, or replace it and run 'tiercache attach'");
+      break;
+    case VerdictSalvage:
+      TextAppend (
+        Text, "; read-only salvage view, in which files may be old or damaged. Copy what you need, and do not boot it");
+      break;
+    default:
+      break;
+  }
+}
+
+VOID
+VolumeDescribe (IN CONST VOLUME *Volume, OUT CHAR8 *Buffer, IN UINTN Size)
+{
+  TEXT Text = TextStart (Buffer, Size);
+  CHAR8 Name[BCACHE_LABEL_SIZE + 1];
+
+  if (Volume->Verdict != VerdictNotClaimed) {
+    VolumeName (Volume, Name, sizeof (Name));
+    TextAppend (&Text, Name);
+    TextAppend (&Text, ": ");
+  }
+
+  if (Volume->Verdict == VerdictCached) {
+    AppendFigures (&Text, &Volume->Figures);
+    return;
+  }
+
+  TextAppend (&Text, Volume->Culprit->Device->Name);
+  TextAppend (&Text, " ");
+  TextAppend (&Text, Finding (Volume));
+  AppendOutcome (&Text, Volume);
+}
