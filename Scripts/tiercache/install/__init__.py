@@ -1,0 +1,1 @@
+"""The driver on a plain EFI system partition: no flashing."""

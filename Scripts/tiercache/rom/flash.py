@@ -1,0 +1,89 @@
+"""The steps of changing a chip without losing the way back."""
+
+import shlex
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tiercache import process
+from tiercache.errors import TierCacheError
+from tiercache.rom import dump, volumes
+from tiercache.rom.flashrom import Chip
+
+EXIT_NOT_RESTORED = 3
+
+_RESTORE_ATTEMPTS = 2
+
+
+def read_twice(chip: Chip) -> bytes:
+    """The chip's contents, if two reads agree."""
+    process.progress("Reading the chip twice")
+    contents = chip.read()
+    if chip.read() != contents:
+        raise TierCacheError(
+            "Two reads of the chip differ, so neither can serve as a backup. Check the clip, the cables and the "
+            "power, or lower the programmer's speed. Nothing was written."
+        )
+    return contents
+
+
+def require_writable(chip: Chip) -> None:
+    """flashrom finds a locked block only on reaching it, with the blocks before it already changed."""
+    if reason := chip.write_protection():
+        raise TierCacheError(
+            f"{reason}, so a write could stop halfway. Nothing was written. Lift the protection, or use "
+            "`tiercache install-driver`, which needs no flashing."
+        )
+
+
+def require_restorable(backup: bytes, contents: bytes) -> None:
+    """Refuse a file that cannot be a backup of this chip."""
+    advice = "Give the file that `tiercache flash` saved from this board. Nothing was written."
+    if len(backup) != len(contents):
+        raise TierCacheError(f"The file has {len(backup)} bytes and the chip {len(contents)}. {advice}")
+    if dump.descriptor(backup) != dump.descriptor(contents):
+        raise TierCacheError(f"The file's flash descriptor is not the chip's. {advice}")
+    if not volumes.find(backup, dump.bios_region(backup)):
+        raise TierCacheError(f"The file holds no UEFI firmware. {advice}")
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ignore Ctrl-C and a closed terminal. flashrom inherits that."""
+    ignored = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM, signal.SIGTSTP)
+    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in ignored}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _write_and_verify(chip: Chip, image: bytes, span: range) -> str | None:
+    """None once the span reads back right, and otherwise what went wrong."""
+    try:
+        said = chip.write(image, span)
+        return None if chip.read()[span.start : span.stop] == image[span.start : span.stop] else said
+    except (TierCacheError, OSError) as error:
+        return str(error)
+
+
+def write(chip: Chip, old: bytes, new: bytes, span: range, backup: Path) -> None:
+    """Write a span of `new`. If it does not read back, put `old` there again."""
+    process.progress("Writing and verifying. Do not turn anything off")
+    # Nothing prints in here: a terminal that has gone must not stop the restore.
+    with _uninterrupted():
+        failure = _write_and_verify(chip, new, span)
+        if failure is None:
+            return
+        restored = any(_write_and_verify(chip, old, span) is None for _ in range(_RESTORE_ATTEMPTS))
+    if restored:
+        raise TierCacheError(f"The write failed. The old contents were restored and verified.\n{failure}")
+    selection = ["--programmer", chip.programmer, *(["--chip", chip.name] if chip.name else [])]
+    retry = shlex.join(["tiercache", "flash", *selection, "--restore", str(backup)])
+    raise TierCacheError(
+        f"The write failed, and so did restoring the old contents.\n{failure}\n"
+        f"DO NOT RESTART OR TURN OFF THE BOARD. Copy {backup} to another machine, mend the cause, and run:\n  {retry}",
+        exit_code=EXIT_NOT_RESTORED,
+    )
