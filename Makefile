@@ -31,7 +31,8 @@ lint: setup ## Run the linters and the type checker (ARGS: paths)
 format: setup ## Reformat C and Python (ARGS: paths)
 	@$(PYTHON) Scripts/lint.py --fix $(ARGS)
 
-test: lint ## Run the linters, the type checker and the tests (ARGS: for pytest)
+test: setup ## Run the linters, the type checker and the tests (ARGS: for pytest)
+	@$(MAKE) --no-print-directory -j $(JOBS) lint firmware ARGS= TARGET=RELEASE
 	$(PYTEST) -n $(JOBS) --dist loadfile --durations 15 $(ARGS)
 
 soak: setup ## Run the long tests (ARGS: for pytest)

@@ -18,13 +18,13 @@ die() {
 entries() {
   folder=$root/Conf/$1
   shift
-  if [ $# -eq 0 ]; then
-    cat "$folder"/*.txt
-  else
-    for area; do
-      if [ -f "$folder/$area.txt" ]; then cat "$folder/$area.txt"; fi
+  [ $# -gt 0 ] || set -- '*'
+  for area; do
+    # shellcheck disable=SC2231 # the area may be a pattern
+    for list in "$folder"/$area.txt; do
+      if [ -f "$list" ]; then cat "$list" && echo; fi
     done
-  fi | sed 's/#.*//; s/[[:space:]]//g; /^$/d' | sort -u
+  done | LC_ALL=C sed 's/#.*//; s/[^[:graph:]]//g; /^$/d' | LC_ALL=C sort -u
 }
 
 missing_packages() {
