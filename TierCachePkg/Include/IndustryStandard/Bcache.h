@@ -141,7 +141,10 @@ typedef struct {
 typedef struct {
   UINT8 DeviceUuid[BCACHE_UUID_SIZE];
   UINT8 Label[BCACHE_LABEL_SIZE];
-  UINT8 Reserved[80];
+  UINT32 FirstRegistered;
+  UINT32 LastRegistered;
+  UINT32 Retired; ///< A time, like the two above; 0 while the slot is in use.
+  UINT8 Reserved[68];
 } BCACHE_UUID_SLOT;
 
 //

@@ -9,6 +9,13 @@
 // Slots are handed out from the start, so the first read nearly always has ours.
 #define READ_SIZE SIZE_32KB
 
+STATIC BOOLEAN
+IsOtherVolume (IN CONST BCACHE_UUID_SLOT *Slot, IN CONST BCACHE_MEMBER *Backing)
+{
+  return !IsZeroBuffer (Slot->DeviceUuid, BCACHE_UUID_SIZE) && (Slot->Retired == 0) &&
+         ((Slot->Label[0] == 0) || (CompareMem (Slot->Label, Backing->Label, BCACHE_LABEL_SIZE) != 0));
+}
+
 BCACHE_STATUS
 LoadUuidTable (IN OUT BCACHE_MAP *Map, IN CONST UINT64 *Key)
 {
@@ -16,6 +23,7 @@ LoadUuidTable (IN OUT BCACHE_MAP *Map, IN CONST UINT64 *Key)
   UINTN Size = (UINTN)BCACHE_KEY_SECTORS (Key) * BCACHE_SECTOR_SIZE;
   UINTN Offset;
   CONST BCACHE_UUID_SLOT *Slot;
+  BOOLEAN Listed = FALSE;
 
   if (!IsMetadataKey (Map, Key)) {
     return BcacheBadUuidTable;
@@ -36,12 +44,16 @@ LoadUuidTable (IN OUT BCACHE_MAP *Map, IN CONST UINT64 *Key)
     }
 
     Slot = (CONST BCACHE_UUID_SLOT *)(Map->NodeBuffer + (Offset % READ_SIZE));
-    if (CompareMem (Slot->DeviceUuid, Map->Backing->DeviceUuid, BCACHE_UUID_SIZE) == 0) {
+    if (!Listed && (CompareMem (Slot->DeviceUuid, Map->Backing->DeviceUuid, BCACHE_UUID_SIZE) == 0)) {
       Map->Figures.Inode = (UINT32)(Offset / sizeof (*Slot));
       Map->Origin = POSITION (Map->Figures.Inode, Map->Backing->DataOffset / BCACHE_SECTOR_SIZE);
-      return BcacheOk;
+      Listed = TRUE;
+    } else if (IsOtherVolume (Slot, Map->Backing)) {
+      Map->Figures.OtherVolumes++;
+    } else if (Listed && IsZeroBuffer (Slot->DeviceUuid, BCACHE_UUID_SIZE)) {
+      break;
     }
   }
 
-  return BcacheNotListed;
+  return Listed ? BcacheOk : BcacheNotListed;
 }
