@@ -14,6 +14,13 @@
 #define EACH_COMMAND(COMMAND) \
   COMMAND ("inspect", InspectCommand, "[--json] DEVICE...") \
   COMMAND ("export", ExportCommand, "[--salvage] DEVICE... OUT") \
+  COMMAND ("scan", ScanCommand, "[--sysfs DIR] [IMAGE...]") \
+  COMMAND ("partitions", PartitionsCommand, "DEV") \
+  COMMAND ("carve", CarveCommand, "--device DEV --esp FAT_IMAGE [--esp-only] [--wipe] [--dry-run]") \
+  COMMAND ("create", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--wipe-backing] [--block-size 4096] [--dry-run]") \
+  COMMAND ("enable", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--break-other-systems] [--at-next-boot [--skip-boot-checks]] [--dry-run]") \
+  COMMAND ("disable", JobCommand, "[--cache DEV] --backing DEV [--discard-dirty] [--at-next-boot] [--dry-run]") \
+  COMMAND ("attach", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--discard-dirty] [--at-next-boot] [--dry-run]") \
   /* end of list */
 // clang-format on
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tiercache import cache, paths, process
+from tiercache.errors import TierCacheError
 
 Arguments = Sequence[str | os.PathLike[str]]
 
@@ -34,3 +35,12 @@ def call(arguments: Arguments) -> int:
     """Run the tool on this terminal, and return its exit code as a shell would."""
     status = subprocess.run([path(), *arguments], check=False).returncode
     return status if status >= 0 else 128 - status
+
+
+def run(arguments: Arguments, *, check: bool = True) -> subprocess.CompletedProcess[str]:
+    """Run the tool and capture its output. With `check`, its complaint becomes the error."""
+    result = process.run([path(), *arguments], check=False)
+    if check and result.returncode != 0:
+        complaint = result.stderr.strip().removeprefix("tiercache: ")
+        raise TierCacheError(complaint or f"{_NAME} failed with status {result.returncode}.")
+    return result

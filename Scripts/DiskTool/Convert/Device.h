@@ -1,0 +1,37 @@
+/** @file
+  Small operations on any BCACHE_DEVICE. Those that fail leave a refusal.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#ifndef CONVERT_DEVICE_H_
+#define CONVERT_DEVICE_H_
+
+#include <Library/BcacheLib.h>
+
+#define MAX_BLOCK_SIZE SIZE_4KB
+
+/// A part of another device.
+typedef struct {
+  BCACHE_DEVICE Device;
+  BCACHE_DEVICE *Parent;
+  UINT64 Offset;
+} WINDOW;
+
+/** Makes Window->Device stand for Size bytes of Parent, and returns it. **/
+BCACHE_DEVICE *
+WindowOpen (OUT WINDOW *Window, IN BCACHE_DEVICE *Parent, IN UINT64 Offset, IN UINT64 Size);
+
+/** Reads whole blocks, which need not lie inside the device. **/
+BOOLEAN
+ReadOrRefuse (IN BCACHE_DEVICE *Device, IN UINT64 Offset, IN UINTN Length, OUT VOID *Buffer);
+
+/** Sets Found to the offset of the first block in [Start, End) that is not all zeros, or to End. **/
+BOOLEAN
+DeviceFindData (IN BCACHE_DEVICE *Device, IN UINT64 Start, IN UINT64 End, OUT UINT64 *Found);
+
+/** Returns zeroed memory for free(), or ends the program. **/
+VOID *
+AllocateOrExit (IN UINTN Size);
+
+#endif

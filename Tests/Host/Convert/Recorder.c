@@ -1,0 +1,136 @@
+/** @file
+  Runs a job on image files, and logs each write and flush, from which a test builds every power cut.
+
+    Recorder JOB FLAGS BLOCK_SIZE CACHE BACKING LOG [FAILING_REQUEST]
+
+  A record is a device number, an offset and a length, each a UINT64, then the data. Length 0 is a flush.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "../../../Scripts/DiskTool/Convert/Job.h"
+#include "../../../Scripts/DiskTool/Convert/Refusal.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+typedef struct {
+  BCACHE_DEVICE Device;
+  UINT64 Number;
+  int File;
+} IMAGE;
+
+STATIC FILE *mLog;
+STATIC long mRequestsUntilFailure = -1;
+
+STATIC IMAGE *
+CheckRequest (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length)
+{
+  if ((Offset % This->BlockSize != 0) || (Length % This->BlockSize != 0) || (Offset + Length > This->Size)) {
+    abort ();
+  }
+
+  return BASE_CR (This, IMAGE, Device);
+}
+
+STATIC BOOLEAN
+Record (IN CONST IMAGE *Image, IN UINT64 Offset, IN UINTN Length, IN CONST VOID *Data)
+{
+  UINT64 Header[] = { Image->Number, Offset, Length };
+
+  return (mRequestsUntilFailure-- != 0) && (fwrite (Header, sizeof (Header), 1, mLog) == 1) &&
+         (fwrite (Data, 1, Length, mLog) == Length);
+}
+
+STATIC BOOLEAN
+ImageRead (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, VOID *Buffer)
+{
+  return pread (CheckRequest (This, Offset, Length)->File, Buffer, Length, (off_t)Offset) == (ssize_t)Length;
+}
+
+STATIC BOOLEAN
+ImageWrite (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, CONST VOID *Buffer)
+{
+  IMAGE *Image = CheckRequest (This, Offset, Length);
+
+  return Record (Image, Offset, Length, Buffer) &&
+         (pwrite (Image->File, Buffer, Length, (off_t)Offset) == (ssize_t)Length);
+}
+
+STATIC BOOLEAN
+ImageFlush (BCACHE_DEVICE *This)
+{
+  return Record (CheckRequest (This, 0, 0), 0, 0, "");
+}
+
+STATIC BCACHE_DEVICE *
+ImageOpen (OUT IMAGE *Image, IN UINT64 Number, IN CONST CHAR8 *Path, IN CONST CHAR8 *BlockSize)
+{
+  Image->Number = Number;
+  Image->File = open (Path, O_RDWR);
+  Image->Device = (BCACHE_DEVICE){ Path,
+                                   (UINT64)lseek (Image->File, 0, SEEK_END),
+                                   (UINT32)strtoul (BlockSize, NULL, 0),
+                                   FALSE,
+                                   ImageRead,
+                                   ImageWrite,
+                                   ImageFlush };
+  return &Image->Device;
+}
+
+STATIC VOID *
+HostAllocate (BCACHE_HOST *This, UINTN Size)
+{
+  (VOID) This;
+  return malloc (Size);
+}
+
+STATIC VOID
+HostFree (BCACHE_HOST *This, VOID *Memory)
+{
+  (VOID) This;
+  free (Memory);
+}
+
+STATIC VOID
+HostRandom (BCACHE_HOST *This, UINT8 *Bytes)
+{
+  (VOID) This;
+  if (getrandom (Bytes, BCACHE_UUID_SIZE, 0) != BCACHE_UUID_SIZE) {
+    abort ();
+  }
+}
+
+int
+main (int Count, char **Words)
+{
+  STATIC JOB Job;
+  STATIC IMAGE Images[2];
+  STATIC BCACHE_HOST Host = { HostAllocate, HostFree, HostRandom, NULL };
+  BOOLEAN Done;
+
+  if ((Count < 7) || ((mLog = fopen (Words[6], "w")) == NULL)) {
+    return 2;
+  }
+
+  while ((Job.Kind < JobKindCount - 1) && (strcmp (JobName (Job.Kind), Words[1]) != 0)) {
+    Job.Kind++;
+  }
+
+  if (Count > 7) {
+    mRequestsUntilFailure = strtol (Words[7], NULL, 0);
+  }
+
+  Job.Flags = (UINT32)strtoul (Words[2], NULL, 0);
+  Job.Host = &Host;
+  Job.Cache = ImageOpen (&Images[0], 0, Words[4], Words[3]);
+  Job.Backing = ImageOpen (&Images[1], 1, Words[5], Words[3]);
+  Done = JobPlan (&Job) && PlanRun (&Job.Plan, stdout);
+  fputs (Done ? "" : RefusalText (), stderr);
+  JobFree (&Job);
+  fclose (mLog);
+  return Done ? 0 : 1;
+}
