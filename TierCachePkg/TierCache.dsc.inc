@@ -7,5 +7,10 @@
 ##
 
 [LibraryClasses]
+  BcacheLib|TierCachePkg/Library/BcacheLib/BcacheLib.inf
+  Crc64Lib|TierCachePkg/Library/Crc64Lib/Crc64Lib.inf
+  TextLib|TierCachePkg/Library/TextLib/TextLib.inf
+  VolumeLib|TierCachePkg/Library/VolumeLib/VolumeLib.inf
 
 [Components.X64]
+  TierCachePkg/TierCacheDxe/TierCacheDxe.inf

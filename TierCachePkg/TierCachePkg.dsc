@@ -45,7 +45,6 @@
 !include TierCachePkg/TierCache.dsc.inc
 
 [Components]
-  MdePkg/Library/BaseLib/BaseLib.inf
 
 !ifdef TIERCACHE_TESTS
 !include Tests/Uefi/Tests.dsc.inc

@@ -1,0 +1,238 @@
+/** @file
+  TierCacheDxe: a bus driver that claims bcache members and publishes each volume as one disk.
+
+  Limits: MAX_MEMBERS devices, with blocks of 512 to 4096 bytes. BcacheLib.h has those of the format.
+  Members and volumes change only at TPL_CALLBACK, where all I/O runs too.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#ifndef TIERCACHE_DRIVER_H_
+#define TIERCACHE_DRIVER_H_
+
+#include <Uefi.h>
+
+#include <IndustryStandard/TierCacheHandOff.h>
+#include <Library/BaseLib.h>
+#include <Library/BaseMemoryLib.h>
+#include <Library/DevicePathLib.h>
+#include <Library/MemoryAllocationLib.h>
+#include <Library/TextLib.h>
+#include <Library/UefiBootServicesTableLib.h>
+#include <Library/VolumeLib.h>
+#include <Protocol/AtaPassThru.h>
+#include <Protocol/BlockIo.h>
+#include <Protocol/BlockIo2.h>
+#include <Protocol/ComponentName2.h>
+#include <Protocol/DriverBinding.h>
+#include <Protocol/NvmExpressPassthru.h>
+
+#define MAX_MEMBERS 64
+
+typedef struct DISK DISK;
+
+/// A block device with a bcache superblock, which we hold exclusively.
+typedef struct {
+  BCACHE_MEMBER Bcache;
+  BCACHE_DEVICE Device;
+  EFI_HANDLE Handle;
+  EFI_DEVICE_PATH_PROTOCOL *Path;
+  EFI_BLOCK_IO_PROTOCOL *BlockIo;
+  UINT32 MediaId;
+  EFI_ATA_PASS_THRU_PROTOCOL *Ata; ///< NULL unless it is on a SATA drive.
+  UINT16 AtaPort;
+  UINT16 AtaMultiplierPort;
+  BOOLEAN Gone;
+  BOOLEAN Written;
+  DISK *Reader;     ///< The disk that is serving a read from it right now.
+  UINT32 Partition; ///< 0 for a whole drive.
+  CHAR8 Model[41];
+  CHAR8 Serial[21];
+  CHAR8 Name[88];
+} MEMBER;
+
+#define MEMBER_OF(BcacheMember) BASE_CR (BcacheMember, MEMBER, Bcache)
+
+/// A volume and, where its verdict allows, the disk that we publish for it.
+struct DISK {
+  DISK *Next;
+  VOLUME Volume;
+  MEMBER *Head;        ///< The backing, or a lone cache.
+  MEMBER *Cache;       ///< The backing's cache when the volume was opened, or NULL.
+  UINT64 Microseconds; ///< That opening took.
+  EFI_HANDLE Handle;   ///< NULL unless published.
+  BOOLEAN Blocked;     ///< It should have been withdrawn, but is in use. All I/O fails.
+  EFI_DEVICE_PATH_PROTOCOL *Path;
+  EFI_BLOCK_IO_MEDIA Media;
+  EFI_BLOCK_IO_PROTOCOL BlockIo;
+  EFI_BLOCK_IO2_PROTOCOL BlockIo2;
+  CHAR16 Title[sizeof ("TierCache volume ") + BCACHE_LABEL_SIZE];
+  UINT64 CacheBytesRead;
+  UINT64 BackingBytesRead;
+  BOOLEAN SlowRangesDropped;
+  UINTN SlowRangeCount;
+  HAND_OFF_RANGE SlowRanges[HAND_OFF_MAX_RANGES];
+};
+
+//
+// Binding.c, ComponentName.c
+//
+extern EFI_DRIVER_BINDING_PROTOCOL gDriverBinding;
+extern EFI_COMPONENT_NAME2_PROTOCOL gComponentName;
+
+//
+// Strangers.c: devices already found not to be members, so that each costs one read.
+//
+EFI_STATUS
+StrangersInit (VOID);
+
+VOID StrangersUninit (VOID);
+
+BOOLEAN
+IsKnownStranger (IN EFI_HANDLE Handle, IN UINT32 MediaId);
+
+VOID
+RememberStranger (IN EFI_HANDLE Handle, IN UINT32 MediaId);
+
+//
+// Members.c
+//
+extern BCACHE_MEMBER *gMembers[MAX_MEMBERS];
+extern UINTN gMemberCount;
+
+MEMBER *
+FindMember (IN EFI_HANDLE Handle);
+
+/** Reads the superblock without disturbing whoever else uses the device. **/
+BOOLEAN
+LooksLikeMember (IN EFI_BLOCK_IO_PROTOCOL *BlockIo);
+
+EFI_STATUS
+ClaimMember (IN EFI_HANDLE Handle);
+
+/** No disk may refer to the member any more. **/
+VOID
+ReleaseMember (IN MEMBER *Member);
+
+//
+// MemberIo.c
+//
+
+/** Sets up Member->Device over a Block IO. **/
+VOID
+MemberIoInit (IN OUT MEMBER *Member, IN EFI_BLOCK_IO_PROTOCOL *BlockIo);
+
+//
+// Drive.c: commands that go past Block IO to the drive itself.
+//
+
+/** Finds the drive beneath a member, and fills in its model, serial and name. **/
+VOID
+IdentifyDrive (IN OUT MEMBER *Member);
+
+BOOLEAN
+FlushAtaDrive (IN CONST MEMBER *Member);
+
+/** Runs an NVMe admin command that returns Length bytes into a page-aligned buffer. **/
+EFI_STATUS
+NvmeAdminRead (
+  IN EFI_NVM_EXPRESS_PASS_THRU_PROTOCOL *Nvme,
+  IN UINT8 Opcode,
+  IN UINT32 Namespace,
+  IN UINT32 Dword10,
+  OUT VOID *Buffer,
+  IN UINT32 Length);
+
+//
+// Discovery.c
+//
+
+/** Connects every storage controller, because firmware may have connected only the one it boots from. **/
+VOID ConnectStorage (VOID);
+
+//
+// Volumes.c
+//
+extern DISK *gDisks;
+
+/** Tells whether the disks lag behind the members. **/
+BOOLEAN
+DisksNeedSettling (VOID);
+
+/** Finds all members, and brings the disks in line with them. **/
+VOID SettleDisks (VOID);
+
+/** Withdraws a disk, decides anew with the user's choice, prints the line, and publishes what is allowed. **/
+EFI_STATUS
+ReopenDisk (IN OUT DISK *Disk, IN VOLUME_CHOICE Choice);
+
+/** Withdraws and frees a disk. Fails if another driver will not let go of it. **/
+EFI_STATUS
+RemoveDisk (IN DISK *Disk);
+
+/** Writes the disk's line, without the prefix, into VOLUME_MESSAGE_SIZE bytes. **/
+VOID
+DescribeDisk (IN CONST DISK *Disk, OUT CHAR8 *Buffer);
+
+//
+// Publish.c
+//
+EFI_STATUS
+PublishDisk (IN OUT DISK *Disk);
+
+EFI_STATUS
+WithdrawDisk (IN OUT DISK *Disk);
+
+//
+// BlockIo.c
+//
+VOID
+BlockIoInit (IN OUT DISK *Disk);
+
+//
+// Host.c
+//
+typedef VOID (*PROGRESS_LISTENER) (IN BCACHE_TASK Task, IN UINT64 Done, IN UINT64 Total);
+
+extern BCACHE_HOST gHost;
+
+/** Starts the clock for long work. Without a listener, progress goes to the console after the first second. **/
+VOID
+BeginWork (IN PROGRESS_LISTENER Listener OPTIONAL);
+
+/** Returns the microseconds since BeginWork(). **/
+UINT64
+EndWork (VOID);
+
+//
+// Console.c
+//
+EFI_STATUS
+ConsoleInit (VOID);
+
+VOID ConsoleUninit (VOID);
+
+/** Prints "TierCache: " and a line, as soon as there is a console. **/
+VOID
+Say (IN CONST CHAR8 *Line);
+
+/** Prints a line only if there is a console now. **/
+VOID
+SayInPassing (IN CONST CHAR8 *Line);
+
+//
+// HandOff.c, SlowRanges.c
+//
+EFI_STATUS
+HandOffInit (VOID);
+
+VOID HandOffUninit (VOID);
+
+/** Installs the table if that is still to do, and brings it up to date. **/
+VOID PublishHandOff (VOID);
+
+/** Counts a read that a member made for its Reader. **/
+VOID
+NoteMemberRead (IN CONST MEMBER *Member, IN UINT64 Offset, IN UINTN Length);
+
+#endif

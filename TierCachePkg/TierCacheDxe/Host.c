@@ -1,0 +1,123 @@
+/** @file
+  Memory, randomness and progress for the libraries, from boot services.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "Driver.h"
+
+#include <Protocol/Rng.h>
+#include <Protocol/WatchdogTimer.h>
+
+STATIC UINT64 mTicksPerMillisecond;
+STATIC UINT64 mWorkStart;
+STATIC UINT64 mLastReport;
+STATIC PROGRESS_LISTENER mListener;
+
+VOID
+BeginWork (IN PROGRESS_LISTENER Listener OPTIONAL)
+{
+  UINT64 Before;
+
+  // UEFI has no clock finer than a second that every machine offers.
+  if (mTicksPerMillisecond == 0) {
+    gBS->Stall (1);
+    Before = AsmReadTsc ();
+    gBS->Stall (1000);
+    mTicksPerMillisecond = MAX (AsmReadTsc () - Before, 1);
+  }
+
+  mListener = Listener;
+  mWorkStart = AsmReadTsc ();
+  mLastReport = mWorkStart;
+}
+
+UINT64
+EndWork (VOID)
+{
+  mListener = NULL;
+  return (AsmReadTsc () - mWorkStart) * 1000 / mTicksPerMillisecond;
+}
+
+/** Restarts the watchdog with the period it has. SetWatchdogTimer() would arm one that setup or a shell turned off. **/
+STATIC VOID
+FeedWatchdog (VOID)
+{
+  EFI_WATCHDOG_TIMER_ARCH_PROTOCOL *Watchdog;
+  UINT64 Period;
+
+  if (
+    !EFI_ERROR (gBS->LocateProtocol (&gEfiWatchdogTimerArchProtocolGuid, NULL, (VOID **)&Watchdog)) &&
+    !EFI_ERROR (Watchdog->GetTimerPeriod (Watchdog, &Period)) && (Period != 0)) {
+    Watchdog->SetTimerPeriod (Watchdog, Period);
+  }
+}
+
+STATIC VOID
+SayProgress (IN BCACHE_TASK Task, IN UINT64 Done, IN UINT64 Total)
+{
+  STATIC CONST CHAR8 *CONST Tasks[] = {
+    "reading the journal", "reading generations", "checking nodes", "writing back"
+  };
+  CHAR8 Line[40];
+  TEXT Text = TextStart (Line, sizeof (Line));
+
+  TextAppend (&Text, Tasks[Task]);
+  TextAppend (&Text, ", ");
+  TextAppendNumber (&Text, Done * 100 / MAX (Total, 1));
+  TextAppend (&Text, "%");
+  SayInPassing (Line);
+}
+
+STATIC VOID
+Progress (BCACHE_HOST *This, BCACHE_TASK Task, UINT64 Done, UINT64 Total)
+{
+  UINT64 Now = AsmReadTsc ();
+
+  if (mListener != NULL) {
+    mListener (Task, Done, Total);
+  }
+
+  if (Now - mLastReport >= 1000 * mTicksPerMillisecond) {
+    mLastReport = Now;
+    FeedWatchdog ();
+    if (mListener == NULL) {
+      SayProgress (Task, Done, Total);
+    }
+  }
+}
+
+STATIC VOID *
+Allocate (BCACHE_HOST *This, UINTN Size)
+{
+  return AllocatePool (Size);
+}
+
+STATIC VOID
+Free (BCACHE_HOST *This, VOID *Memory)
+{
+  FreePool (Memory);
+}
+
+/** The result need only be unique, not secret, so clocks and the boot counter do where there is no generator. **/
+STATIC VOID
+Random (BCACHE_HOST *This, UINT8 *Bytes)
+{
+  EFI_RNG_PROTOCOL *Rng;
+  UINT64 Words[2] = { 0, 0 };
+  UINT64 Count = 0;
+  EFI_TIME Time;
+
+  if (!EFI_ERROR (gBS->LocateProtocol (&gEfiRngProtocolGuid, NULL, (VOID **)&Rng))) {
+    (VOID) Rng->GetRNG (Rng, NULL, sizeof (Words), (UINT8 *)Words);
+  }
+
+  ZeroMem (&Time, sizeof (Time));
+  (VOID) gST->RuntimeServices->GetTime (&Time, NULL);
+  (VOID) gBS->GetNextMonotonicCount (&Count);
+  Words[0] ^= AsmReadTsc ();
+  Words[1] ^= ReadUnaligned64 ((UINT64 *)&Time) ^ Count;
+  CopyMem (Bytes, Words, BCACHE_UUID_SIZE);
+}
+
+BCACHE_HOST gHost = { Allocate, Free, Random, Progress };

@@ -1,0 +1,120 @@
+/** @file
+  A member's Block IO as a BCACHE_DEVICE.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "Driver.h"
+
+/** Reads or writes, through an aligned copy where the buffer does not suit the device. **/
+STATIC BOOLEAN
+Transfer (IN CONST MEMBER *Member, IN BOOLEAN Write, IN UINT64 Offset, IN UINTN Length, IN OUT VOID *Buffer)
+{
+  EFI_BLOCK_IO_PROTOCOL *BlockIo = Member->BlockIo;
+  UINTN Alignment = MAX (BlockIo->Media->IoAlign, 1);
+  UINT8 *Spare = NULL;
+  VOID *Aligned = Buffer;
+  EFI_STATUS Status;
+
+  if (Member->Gone) {
+    return FALSE;
+  }
+
+  if (((UINTN)Buffer & (Alignment - 1)) != 0) {
+    Spare = AllocatePool (Length + Alignment);
+    if (Spare == NULL) {
+      return FALSE;
+    }
+
+    Aligned = Spare + ((0 - (UINTN)Spare) & (Alignment - 1));
+    if (Write) {
+      CopyMem (Aligned, Buffer, Length);
+    }
+  }
+
+  Status = (Write ? BlockIo->WriteBlocks : BlockIo->ReadBlocks) (
+    BlockIo, Member->MediaId, Offset / Member->Device.BlockSize, Length, Aligned);
+  if (Spare != NULL) {
+    if (!Write) {
+      CopyMem (Buffer, Aligned, Length);
+    }
+
+    FreePool (Spare);
+  }
+
+  return !EFI_ERROR (Status);
+}
+
+/** Every request to a vanished drive waits for a time-out, so one that cannot give its superblock is given up. **/
+STATIC BOOLEAN
+NoteFailure (IN OUT MEMBER *Member)
+{
+  UINT64 Block[SIZE_4KB / sizeof (UINT64)];
+  CHAR8 Line[sizeof (Member->Name) + 80];
+  TEXT Text = TextStart (Line, sizeof (Line));
+
+  if (Member->Gone || (Member->Name[0] == '\0')) {
+    return FALSE;
+  }
+
+  if (!Transfer (Member, FALSE, BCACHE_SUPERBLOCK_OFFSET, Member->Device.BlockSize, Block)) {
+    Member->Gone = TRUE;
+    TextAppend (&Text, Member->Name);
+    TextAppend (&Text, " has stopped answering. Power off and check its connection");
+    Say (Line);
+  }
+
+  return FALSE;
+}
+
+STATIC BOOLEAN
+ReadMember (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, VOID *Buffer)
+{
+  MEMBER *Member = BASE_CR (This, MEMBER, Device);
+
+  if (!Transfer (Member, FALSE, Offset, Length, Buffer)) {
+    return NoteFailure (Member);
+  }
+
+  if (Member->Reader != NULL) {
+    NoteMemberRead (Member, Offset, Length);
+  }
+
+  return TRUE;
+}
+
+STATIC BOOLEAN
+WriteMember (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, CONST VOID *Buffer)
+{
+  MEMBER *Member = BASE_CR (This, MEMBER, Device);
+
+  Member->Written = TRUE;
+  return Transfer (Member, TRUE, Offset, Length, (VOID *)Buffer) || NoteFailure (Member);
+}
+
+STATIC BOOLEAN
+FlushMember (BCACHE_DEVICE *This)
+{
+  MEMBER *Member = BASE_CR (This, MEMBER, Device);
+
+  // EDK II's ATA bus driver reports a flush as done without sending one.
+  return (!Member->Gone && !EFI_ERROR (Member->BlockIo->FlushBlocks (Member->BlockIo)) &&
+          ((Member->Ata == NULL) || FlushAtaDrive (Member))) ||
+         NoteFailure (Member);
+}
+
+VOID
+MemberIoInit (IN OUT MEMBER *Member, IN EFI_BLOCK_IO_PROTOCOL *BlockIo)
+{
+  CONST EFI_BLOCK_IO_MEDIA *Media = BlockIo->Media;
+
+  Member->BlockIo = BlockIo;
+  Member->MediaId = Media->MediaId;
+  Member->Device.Name = Member->Name;
+  Member->Device.Size = (Media->LastBlock + 1) * Media->BlockSize;
+  Member->Device.BlockSize = Media->BlockSize;
+  Member->Device.ReadOnly = Media->ReadOnly;
+  Member->Device.Read = ReadMember;
+  Member->Device.Write = WriteMember;
+  Member->Device.Flush = FlushMember;
+}

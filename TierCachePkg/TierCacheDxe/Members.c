@@ -1,0 +1,101 @@
+/** @file
+  Claims and releases the devices that have a bcache superblock.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "Driver.h"
+
+BCACHE_MEMBER *gMembers[MAX_MEMBERS];
+UINTN gMemberCount;
+
+MEMBER *
+FindMember (IN EFI_HANDLE Handle)
+{
+  UINTN Index;
+
+  for (Index = 0; Index < gMemberCount; Index++) {
+    if (MEMBER_OF (gMembers[Index])->Handle == Handle) {
+      return MEMBER_OF (gMembers[Index]);
+    }
+  }
+
+  return NULL;
+}
+
+STATIC BOOLEAN
+Probe (IN OUT MEMBER *Member, IN EFI_BLOCK_IO_PROTOCOL *BlockIo)
+{
+  BCACHE_STATUS Status;
+
+  MemberIoInit (Member, BlockIo);
+  Status = BcacheProbe (&Member->Device, &Member->Bcache);
+  return (Status != BcacheNotBcache) && (Status != BcacheReadFailed);
+}
+
+BOOLEAN
+LooksLikeMember (IN EFI_BLOCK_IO_PROTOCOL *BlockIo)
+{
+  MEMBER Candidate;
+
+  ZeroMem (&Candidate, sizeof (Candidate));
+  return Probe (&Candidate, BlockIo);
+}
+
+STATIC VOID
+CloseMember (IN MEMBER *Member)
+{
+  gBS->CloseProtocol (Member->Handle, &gEfiBlockIoProtocolGuid, gImageHandle, Member->Handle);
+  FreePool (Member);
+}
+
+EFI_STATUS
+ClaimMember (IN EFI_HANDLE Handle)
+{
+  MEMBER *Member = (gMemberCount < MAX_MEMBERS) ? AllocateZeroPool (sizeof (MEMBER)) : NULL;
+  EFI_BLOCK_IO_PROTOCOL *BlockIo;
+  EFI_STATUS Status;
+
+  if (Member == NULL) {
+    Say ("a bcache drive is left out, for lack of memory or because there are over 64. Unplug those not needed");
+    return EFI_OUT_OF_RESOURCES;
+  }
+
+  Status = gBS->OpenProtocol (
+    Handle,
+    &gEfiBlockIoProtocolGuid,
+    (VOID **)&BlockIo,
+    gImageHandle,
+    Handle,
+    EFI_OPEN_PROTOCOL_BY_DRIVER | EFI_OPEN_PROTOCOL_EXCLUSIVE);
+  if (EFI_ERROR (Status)) {
+    Say ("a bcache drive is left out, because another driver holds it. Load TierCache before that driver");
+    FreePool (Member);
+    return Status;
+  }
+
+  // Read again: the drivers that were just pushed off may have written.
+  Member->Handle = Handle;
+  Member->Path = DevicePathFromHandle (Handle);
+  if ((Member->Path == NULL) || !Probe (Member, BlockIo)) {
+    CloseMember (Member);
+    return EFI_UNSUPPORTED;
+  }
+
+  IdentifyDrive (Member);
+  gMembers[gMemberCount++] = &Member->Bcache;
+  return EFI_SUCCESS;
+}
+
+VOID
+ReleaseMember (IN MEMBER *Member)
+{
+  UINTN Index = 0;
+
+  while (gMembers[Index] != &Member->Bcache) {
+    Index++;
+  }
+
+  gMembers[Index] = gMembers[--gMemberCount];
+  CloseMember (Member);
+}
