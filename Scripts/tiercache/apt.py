@@ -59,7 +59,7 @@ class Archive:
                 process.run(["tar", "-xf", tarball, "--no-same-owner", "--strip-components=1", "-C", destination])
             elif ".debian.tar." in tarball.name:
                 process.run(["tar", "-xf", tarball, "--no-same-owner", "-C", destination])
-        process.run(["dpkg-source", "--before-build", destination])
+        process.run([process.which("dpkg-source", "dpkg-dev"), "--before-build", destination])
         shutil.rmtree(downloads)
 
     def _apt(self, kind: str, command: list[str], cwd: Path | None = None) -> str:

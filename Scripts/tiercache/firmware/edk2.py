@@ -12,6 +12,9 @@ from tiercache.errors import TierCacheError
 
 _NEEDED = ("BaseTools/Conf/tools_def.template", "MdePkg/MdeLibs.dsc.inc", "OvmfPkg/OvmfPkgX64.dsc")
 
+# Releases whose EDK II predates 2022.11.
+_TOO_OLD = ("bullseye", "focal", "jammy")
+
 
 @dataclass(frozen=True)
 class Edk2:
@@ -32,6 +35,8 @@ class Edk2:
         def build(folder: Path) -> None:
             process.progress("Building EDK II's BaseTools")
             process.which("g++", "build-essential")
+            if process.run(["gcc", "-E", "-"], input="#include <uuid/uuid.h>", check=False).returncode != 0:
+                raise TierCacheError("uuid/uuid.h was not found. Install the uuid-dev package.")
             shutil.copytree(self.root / "BaseTools", folder / "BaseTools", ignore_dangling_symlinks=True)
             # Its makefiles reach for headers in the packages beside it.
             for package in self.root.glob("*Pkg"):
@@ -54,6 +59,11 @@ def _fetch(archive: apt.Archive) -> Path:
     return cache.cached(f"edk2-{archive.name}", [], extract) / "edk2"
 
 
+def _own_or_debian() -> apt.Archive:
+    own = apt.system()
+    return own if own and own.name not in _TOO_OLD else apt.debian()
+
+
 def _revision(root: Path) -> str:
     """What tells one state of a user's tree from another."""
     if (root / ".git").exists():
@@ -71,10 +81,9 @@ def _open(checkout: str, suite: str | None) -> Edk2:
             raise TierCacheError(f"EDK2_PATH={checkout} is not EDK II 2022.11 or later: it has no {missing[0]}.")
         revision = _revision(root)
     else:
-        archive = apt.debian(suite) if suite else apt.system() or apt.debian()
         if shutil.which("apt-get") is None:
             raise TierCacheError("There is no apt to fetch EDK II with. Set EDK2_PATH to a checkout of it.")
-        root, revision = _fetch(archive), ""
+        root, revision = _fetch(apt.debian(suite) if suite else _own_or_debian()), ""
     compiler = process.run([process.which("gcc", "build-essential"), "-dumpfullversion"]).stdout
     return Edk2(root, cache.digest([str(root), revision, compiler]))
 

@@ -1,0 +1,99 @@
+"""Small pairs, written by Linux, in which every sector says who wrote it and where each one lives is known."""
+
+import os
+import struct
+from pathlib import Path
+
+from Host.pairs import MIB, Pair
+
+from tiercache import cache
+from tiercache.vm import Drive, kernels, new_image
+from tiercache.vm.guest import Guest
+
+SECTOR = 512
+DATA_OFFSET = 8192
+SECTORS = 6 * MIB // SECTOR
+# Where each third of the volume starts. The last third is dirty only in the pairs that are.
+UNCACHED, CLEAN, DIRTY = 0, SECTORS // 3, 2 * SECTORS // 3
+
+# By name, which is also the label: how the last third is written, and what happens then.
+RECIPES = {
+    "dirty": ("writeback", ""),
+    "other": ("writeback", ""),
+    "writethrough": ("writethrough", ""),
+    "writeback": ("writethrough", "echo writeback >$volume/cache_mode"),
+    "detached": ("writethrough", "echo 1 >$volume/detach; while [ -e $volume/cache ]; do sleep 0.1; done"),
+}
+
+_SCRIPT = """
+make-bcache --bucket 8k -C /dev/disk/c{index} -B /dev/disk/b{index} >/dev/null
+for member in c b; do echo /dev/disk/${{member}}{index} >/sys/fs/bcache/register; done
+volume=/sys/block/bcache{index}/bcache
+wait_for $volume/cache
+wait_for /dev/bcache{index}
+printf {name} >$volume/label
+for tunable in sequential_cutoff cache/congested_read_threshold_us cache/congested_write_threshold_us; do
+  echo 0 >$volume/$tunable
+done
+dd if=/{name} of=/dev/bcache{index} bs=64k skip=32 seek=32 count=32 oflag=direct conv=fsync
+echo {mode} >$volume/cache_mode
+echo 0 >$volume/writeback_running
+dd if=/{name} of=/dev/bcache{index} bs=64k skip=64 seek=64 count=32 oflag=direct conv=fsync
+{then}
+"""
+
+
+def tagged(tag, count=SECTORS):
+    """Sectors that are unlike each other and those of any other tag."""
+    return b"".join(f"{tag} {sector}.".encode().ljust(32) * 16 for sector in range(count))
+
+
+def _make(folder):
+    drives, script = [], ""
+    for index, (name, (mode, then)) in enumerate(RECIPES.items()):
+        pair = Pair.at(folder, name)
+        pair.backing.write_bytes(bytes(DATA_OFFSET) + tagged("old"))
+        pair.reading.write_bytes(tagged("old", CLEAN) + tagged(name)[CLEAN * SECTOR :])
+        drives += [Drive(f"c{index}", new_image(pair.cache, 16 * MIB), "virtio")]
+        drives += [Drive(f"b{index}", pair.backing, "virtio")]
+        script += _SCRIPT.format(index=index, name=name, mode=mode, then=then)
+    # Linux writes the superblocks in the background.
+    script += "sleep 1; sync"
+    Guest(script, programs=["make-bcache"], files={f"/{name}": tagged(name) for name in RECIPES}).run(drives)
+
+
+def copy(name, folder):
+    """A pair from RECIPES that may be changed. Its `reading` is what was written to the volume."""
+    made = cache.cached("layered", [Path(__file__), kernels.get().release], _make)
+    return Pair.at(made, name).copy(folder, name)
+
+
+def cache_sector(pair, sector):
+    """Where the cache keeps a sector of the volume."""
+    return pair.cache.read_bytes().index(pair.reading.read_bytes()[sector * SECTOR :][:SECTOR]) // SECTOR
+
+
+def superblock(image):
+    """The backing's state and its device UUID."""
+    block = image.read_bytes()[4096:8192]
+    return ("none", "clean", "dirty", "stale")[block[111] >> 5 & 3], block[40:56]
+
+
+def _crc64(data):
+    crc = 2**64 - 1
+    for byte in data:
+        crc ^= byte << 56
+        for _ in range(8):
+            crc = crc << 1 ^ (0x142F0E1EBA9EA3693 if crc >> 63 else 0)
+    return crc ^ 2**64 - 1
+
+
+def edit_superblock(image, fields):
+    """Overwrite bytes, given by their offset in the superblock, and repair its checksum."""
+    with image.open("r+b") as file:
+        block = bytearray(os.pread(file.fileno(), 4096, 4096))
+        for offset, value in fields.items():
+            block[offset : offset + len(value)] = value
+        (journal_buckets,) = struct.unpack_from("<H", block, 206)
+        struct.pack_into("<Q", block, 0, _crc64(block[8 : 208 + 8 * journal_buckets]))
+        os.pwrite(file.fileno(), block, 4096)
