@@ -6,6 +6,9 @@
 
 #include "Driver.h"
 
+// The build defines this as the module's own GUID.
+extern GUID gEfiCallerIdGuid;
+
 typedef struct {
   EFI_STATUS (*Init) (VOID);
   VOID (*Uninit) (VOID);

@@ -9,22 +9,36 @@
 #include <Protocol/Rng.h>
 #include <Protocol/WatchdogTimer.h>
 
+#define CLOCK_SAMPLES 4
+
 STATIC UINT64 mTicksPerMillisecond;
 STATIC UINT64 mWorkStart;
 STATIC UINT64 mLastReport;
 STATIC PROGRESS_LISTENER mListener;
 
+/** UEFI has no clock finer than a second that every machine offers. An interruption only lengthens a sample. **/
+STATIC UINT64
+MeasureMillisecond (VOID)
+{
+  UINT64 Shortest = MAX_UINT64;
+  UINT64 Ticks;
+  UINTN Sample;
+
+  for (Sample = 0; Sample < CLOCK_SAMPLES; Sample++) {
+    Ticks = AsmReadTsc ();
+    gBS->Stall (1000 / CLOCK_SAMPLES);
+    Ticks = AsmReadTsc () - Ticks;
+    Shortest = MIN (Shortest, Ticks);
+  }
+
+  return MAX (Shortest * CLOCK_SAMPLES, 1);
+}
+
 VOID
 BeginWork (IN PROGRESS_LISTENER Listener OPTIONAL)
 {
-  UINT64 Before;
-
-  // UEFI has no clock finer than a second that every machine offers.
   if (mTicksPerMillisecond == 0) {
-    gBS->Stall (1);
-    Before = AsmReadTsc ();
-    gBS->Stall (1000);
-    mTicksPerMillisecond = MAX (AsmReadTsc () - Before, 1);
+    mTicksPerMillisecond = MeasureMillisecond ();
   }
 
   mListener = Listener;
