@@ -49,7 +49,7 @@ RECIPES = {
     "cache-512-backing-4096": Recipe(**_FOUR_K, backing_sector=4096),
     "cache-4096-backing-512": Recipe(**_FOUR_K, cache_sector=4096),
     "small-cache-blocks": Recipe(**_FOUR_K, backing_sector=4096, format={"cache_block": 512}),
-    "three-levels": Recipe(cache_size=32 * MIB, backing_size=32 * MIB, operations=45000, mix="1 20 0 0"),
+    "three-levels": Recipe(cache_size=64 * MIB, backing_size=64 * MIB, operations=80000, mix="1 5 0 0"),
     "odd-offset": Recipe(data_offset=1001),
     "odd-offset-4096": Recipe(**_FOUR_K, data_offset=19),
     "writethrough": Recipe(mode="writethrough", operations=700),

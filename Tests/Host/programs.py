@@ -13,7 +13,9 @@ HEADERS = [
     ROOT / "TierCachePkg/Include/IndustryStandard/Bcache.h",
     *(ROOT / f"TierCachePkg/Include/Library/{library.name}.h" for library in LIBRARIES),
 ]
+ASSEMBLY = ROOT / "TierCachePkg/Library/Crc64Lib/X64/Crc64Fold.nasm"
 GENERATOR = HOST / "Generator"
+RIG = HOST / "Rig"
 
 FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-g", "-Wall", "-Wextra", "-Werror"]
 FLAGS += [f"-I{SHIM}", f"-I{ROOT / 'TierCachePkg/Include'}"]
@@ -34,8 +36,20 @@ def compile_objects(sources, flags, depends=()):
     return sorted(cache.cached("test-objects", [*sources, *flags, *depends, SHIM], make).glob("*.o"))
 
 
+def _assembly():
+    def make(folder):
+        defines = ["-DHOST_BUILD", "-DASM_PFX(name)=name"]
+        process.run(["nasm", "-f", "elf64", *defines, ASSEMBLY, "-o", folder / "fold.o"])
+
+    return cache.cached("test-objects", [ASSEMBLY], make) / "fold.o"
+
+
 def library_objects(flags, libraries=LIBRARIES):
-    return [item for library in libraries for item in compile_objects([library], flags, HEADERS)]
+    return [_assembly(), *(item for library in libraries for item in compile_objects([library], flags, HEADERS))]
+
+
+def rig_objects():
+    return compile_objects([GENERATOR], SANITIZE) + compile_objects([RIG], SANITIZE, [GENERATOR, *HEADERS])
 
 
 def link(name, objects, flags=()):
