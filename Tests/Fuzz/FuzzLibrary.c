@@ -170,6 +170,8 @@ LLVMFuzzerTestOneInput (CONST UINT8 *Data, UINTN Size)
   }
   Rig = RigClone (mPairs[Data[0] % VARIANTS]);
   Apply (Rig, Data + HEADER, Size - HEADER);
+  // Otherwise the fuzzer learns the next "random" UUID, and gives it to the cache.
+  Rig->Random = PlainCrc (0, Data, Size);
   Rig->LargestAllocation = 8 * SIZE_1MB;
   Rig->Choice = ((Data[1] & DoSalvage) != 0) ? VolumeChoiceSalvage : VolumeChoiceNone;
   Rig->Cache.FailRead = ((Data[1] & DoFailRead) != 0) ? Data[0] / VARIANTS : NEVER;
