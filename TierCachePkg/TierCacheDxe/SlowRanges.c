@@ -12,14 +12,25 @@ EndOf (IN CONST HAND_OFF_RANGE *Range)
   return Range->Offset + Range->Length;
 }
 
-/** Removes Count ranges at Index, and leaves Room in their place. **/
 STATIC VOID
-Splice (IN OUT DISK *Disk, IN UINTN Index, IN UINTN Count, IN UINTN Room)
+RemoveRanges (IN OUT DISK *Disk, IN UINTN Index, IN UINTN Count)
 {
   HAND_OFF_RANGE *At = &Disk->SlowRanges[Index];
 
-  CopyMem (At + Room, At + Count, (Disk->SlowRangeCount - Index - Count) * sizeof (*At));
-  Disk->SlowRangeCount = Disk->SlowRangeCount - Count + Room;
+  Disk->SlowRangeCount -= Count;
+  CopyMem (At, At + Count, (Disk->SlowRangeCount - Index) * sizeof (*At));
+}
+
+/** A loop, because CopyMem() moves upwards a byte at a time, and this is on the path of every read. **/
+STATIC VOID
+InsertRange (IN OUT DISK *Disk, IN UINTN Index)
+{
+  HAND_OFF_RANGE *At;
+
+  for (At = &Disk->SlowRanges[Disk->SlowRangeCount++]; At > &Disk->SlowRanges[Index]; At--) {
+    At->Offset = At[-1].Offset;
+    At->Length = At[-1].Length;
+  }
 }
 
 /** Makes room by dropping the smallest range, whose index it returns. A later boot will find that one again. **/
@@ -35,7 +46,7 @@ DropSmallest (IN OUT DISK *Disk)
     }
   }
 
-  Splice (Disk, Smallest, 1, 0);
+  RemoveRanges (Disk, Smallest, 1);
   Disk->SlowRangesDropped = TRUE;
   return Smallest;
 }
@@ -62,12 +73,16 @@ AddSlowRange (IN OUT DISK *Disk, IN UINT64 Start, IN UINT64 End)
     End = MAX (End, EndOf (&Ranges[Last]));
   }
 
-  if ((First == Last) && (Disk->SlowRangeCount == HAND_OFF_MAX_RANGES) && (DropSmallest (Disk) < First)) {
-    First--;
-    Last--;
+  if (First == Last) {
+    if ((Disk->SlowRangeCount == HAND_OFF_MAX_RANGES) && (DropSmallest (Disk) < First)) {
+      First--;
+    }
+
+    InsertRange (Disk, First);
+  } else if (Last - First > 1) {
+    RemoveRanges (Disk, First + 1, Last - First - 1);
   }
 
-  Splice (Disk, First, Last - First, 1);
   Ranges[First].Offset = Start;
   Ranges[First].Length = End - Start;
 }

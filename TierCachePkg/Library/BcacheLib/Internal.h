@@ -11,6 +11,13 @@
 #include <Library/BcacheLib.h>
 #include <Library/Crc64Lib.h>
 
+// For helpers that run once a key. Firmware is optimised for size, which would leave them as calls.
+#ifdef __GNUC__
+#define HOT STATIC inline __attribute__ ((always_inline))
+#else
+#define HOT STATIC inline
+#endif
+
 #define RETURN_IF_FAILED(Call)                                                                                         \
   do {                                                                                                                 \
     BCACHE_STATUS Failure_ = (Call);                                                                                   \
@@ -104,6 +111,13 @@ struct BCACHE_MAP {
   UINTN ResidentRuns;
   UINT64 Clock;
 };
+
+/** Returns the position just past the backing device. **/
+STATIC inline UINT64
+BackingEnd (IN CONST BCACHE_MAP *Map)
+{
+  return POSITION (Map->Figures.Inode, Map->Backing->Device->Size / BCACHE_SECTOR_SIZE);
+}
 
 STATIC inline BOOLEAN
 IsSalvaging (IN CONST BCACHE_MAP *Map)
@@ -230,7 +244,16 @@ OverlayKeep (IN OUT BCACHE_MAP *Map, IN CONST OVERLAY *Overlay, OUT RUN_LIST *Li
 UINTN
 FindRun (IN CONST RUN_LIST *List, IN UINT64 Position);
 
-STATIC inline VOID
+/** By field, because compilers that optimise for size copy a structure with a slow string instruction. **/
+HOT VOID
+CopyRun (OUT RUN *Target, IN CONST RUN *Source)
+{
+  Target->Start = Source->Start;
+  Target->End = Source->End;
+  Target->Value = Source->Value;
+}
+
+HOT VOID
 TrimRunFront (IN OUT RUN *Run, IN UINT64 Start)
 {
   if (Start > Run->Start) {

@@ -35,7 +35,7 @@ AddToBatch (IN OUT BCACHE_MAP *Map, IN CONST RUN *Run)
   }
 
   RETURN_IF_FAILED (OverlayReserve (Map, Batch, 1));
-  Batch->Runs[Batch->Count++] = *Run;
+  CopyRun (&Batch->Runs[Batch->Count++], Run);
   return (Batch->Count >= BATCH_RUNS) ? FinishBatch (Map) : BcacheOk;
 }
 

@@ -9,7 +9,7 @@
 
 #include "Internal.h"
 
-STATIC inline UINT64
+HOT UINT64
 BucketOf (IN CONST BCACHE_MAP *Map, IN UINT64 Pointer)
 {
   return BCACHE_POINTER_SECTOR (Pointer) >> Map->BucketShift;
@@ -21,7 +21,7 @@ CacheOffsetOf (IN UINT64 Pointer)
   return BCACHE_POINTER_SECTOR (Pointer) * BCACHE_SECTOR_SIZE;
 }
 
-STATIC inline BOOLEAN
+HOT BOOLEAN
 IsUsableBucket (IN CONST BCACHE_MAP *Map, IN UINT64 Bucket)
 {
   return (Bucket >= Map->Cache->FirstBucket) && (Bucket < Map->Cache->BucketCount);
@@ -35,13 +35,13 @@ IsTrustedBucket (IN CONST BCACHE_MAP *Map, IN UINT64 Bucket)
 }
 
 /** Tells a real pointer from a placeholder. **/
-STATIC inline BOOLEAN
+HOT BOOLEAN
 PointsAtCache (IN UINT64 Pointer)
 {
   return BCACHE_POINTER_DEVICE (Pointer) < BCACHE_MAX_DEVICES;
 }
 
-STATIC inline BOOLEAN
+HOT BOOLEAN
 FitsOneBucket (IN CONST BCACHE_MAP *Map, IN UINT64 Pointer, IN UINT32 Sectors)
 {
   UINT64 Bucket = BucketOf (Map, Pointer);
@@ -51,14 +51,14 @@ FitsOneBucket (IN CONST BCACHE_MAP *Map, IN UINT64 Pointer, IN UINT32 Sectors)
 }
 
 /** Tells whether a checked pointer has its bucket's generation. **/
-STATIC inline BOOLEAN
+HOT BOOLEAN
 IsCurrent (IN CONST BCACHE_MAP *Map, IN UINT64 Pointer)
 {
   return (UINT8)Map->Buckets[BucketOf (Map, Pointer)] == BCACHE_POINTER_GENERATION (Pointer);
 }
 
 /** Lets a checked pointer raise its bucket's generation. Returns FALSE if it is stale. **/
-STATIC inline BOOLEAN
+HOT BOOLEAN
 ApplyPointer (IN OUT BCACHE_MAP *Map, IN UINT64 Pointer)
 {
   UINT32 Bucket = Map->Buckets[BucketOf (Map, Pointer)];
@@ -67,7 +67,7 @@ ApplyPointer (IN OUT BCACHE_MAP *Map, IN UINT64 Pointer)
          RaiseGeneration (Map, Pointer);
 }
 
-STATIC inline VOID
+HOT VOID
 ApplyDataRun (IN OUT BCACHE_MAP *Map, IN CONST RUN *Run)
 {
   if ((Run->Value & RUN_MAPPED) == 0) {
@@ -82,10 +82,21 @@ ApplyDataRun (IN OUT BCACHE_MAP *Map, IN CONST RUN *Run)
 }
 
 /** Tells whether all of a key lies before Limit. Key itself does. **/
-STATIC inline BOOLEAN
+HOT BOOLEAN
 KeyFits (IN CONST UINT64 *Key, IN CONST UINT64 *Limit)
 {
   return BCACHE_KEY_WORDS (Key) <= (UINTN)(Limit - Key);
+}
+
+/** A branch for the usual length lets the processor start on the next key before this one is decoded. **/
+HOT CONST UINT64 *
+NextKey (IN CONST UINT64 *Key)
+{
+  if (BCACHE_KEY_POINTERS (Key) == 1) {
+    return Key + 3;
+  }
+
+  return Key + BCACHE_KEY_WORDS (Key);
 }
 
 /** Checks a key that points at a node or at the UUID table. **/
@@ -98,7 +109,7 @@ IsMetadataKey (IN CONST BCACHE_MAP *Map, IN CONST UINT64 *Key)
 }
 
 /** Checks and decodes a leaf or journal key whose size is not 0. **/
-STATIC inline BOOLEAN
+HOT BOOLEAN
 DecodeExtentKey (IN CONST BCACHE_MAP *Map, IN CONST UINT64 *Key, OUT RUN *Run)
 {
   UINT32 Sectors = BCACHE_KEY_SECTORS (Key);

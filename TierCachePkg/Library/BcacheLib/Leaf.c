@@ -11,12 +11,15 @@ LayLeafSet (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf, IN CONST BCACHE_KEY_SET
 {
   CONST UINT64 *Key = (CONST UINT64 *)(Set + 1);
   CONST UINT64 *Limit = Key + Set->KeyWords;
+  CONST UINT64 Lower = Leaf->Lower;
   UINT64 Previous = 0;
-  UINTN Count = Map->Scratch.Count;
+  RUN *First;
+  RUN *Out;
   RUN Run;
 
-  RETURN_IF_FAILED (OverlayReserve (Map, &Map->Scratch, Set->KeyWords / 2));
-  for (; Key < Limit; Key += BCACHE_KEY_WORDS (Key)) {
+  RETURN_IF_FAILED (OverlayReserve (Map, &Map->Scratch, (Set->KeyWords / 2) + 1));
+  First = &Map->Scratch.Runs[Map->Scratch.Count];
+  for (Out = First; Key < Limit; Key = NextKey (Key)) {
     if (!KeyFits (Key, Limit)) {
       return BcacheBadNode;
     }
@@ -25,20 +28,27 @@ LayLeafSet (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf, IN CONST BCACHE_KEY_SET
       continue;
     }
 
-    if (!DecodeExtentKey (Map, Key, &Run) || (Run.Start < Previous) || (Run.End > Leaf->Upper)) {
+    if (!DecodeExtentKey (Map, Key, &Run) || (Run.Start < Previous)) {
       return BcacheBadNode;
     }
 
     // Linux never looks in this leaf for positions below it.
     Previous = Run.End;
-    if (Run.End > Leaf->Lower) {
-      TrimRunFront (&Run, Leaf->Lower);
-      Map->Scratch.Runs[Count++] = Run;
+    if (Run.End > Lower) {
+      CopyRun (Out++, &Run);
     }
   }
 
-  Map->Figures.LeafKeys += Count - Map->Scratch.Count;
-  Map->Scratch.Count = Count;
+  if (Previous > Leaf->Upper) {
+    return BcacheBadNode;
+  }
+
+  if (Out > First) {
+    TrimRunFront (First, Lower);
+  }
+
+  Map->Figures.LeafKeys += (UINTN)(Out - First);
+  Map->Scratch.Count += (UINTN)(Out - First);
   return OverlayCloseLayer (Map, &Map->Scratch);
 }
 
@@ -99,29 +109,47 @@ LayJournal (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf)
   return OverlayFlatten (Map, Overlay);
 }
 
-STATIC BOOLEAN
-IsOurs (IN CONST BCACHE_MAP *Map, IN CONST RUN *Run)
+/** Returns those of the scratch overlay's runs that belong to our volume. **/
+STATIC RUN_LIST
+OurRuns (IN CONST BCACHE_MAP *Map)
 {
-  return (Run->End > Map->Origin) && ((Run->End >> POSITION_SECTOR_BITS) == Map->Figures.Inode);
+  RUN_LIST List = { Map->Scratch.Runs, Map->Scratch.Count };
+  UINTN First = FindRun (&List, Map->Origin);
+
+  List.Count = FindRun (&List, POSITION (Map->Figures.Inode, POSITION_MAX_SECTOR)) - First;
+  List.Runs = (List.Count != 0) ? &List.Runs[First] : NULL;
+  return List;
 }
 
 /** Counts by bucket, because a pointer in a later leaf may still turn the whole bucket stale. **/
 STATIC VOID
 CountDirtySectors (IN OUT BCACHE_MAP *Map, IN OUT LEAF *Leaf)
 {
-  UINT64 BackingEnd = POSITION (Map->Figures.Inode, Map->Backing->Device->Size / BCACHE_SECTOR_SIZE);
+  RUN_LIST Ours = OurRuns (Map);
+  UINT32 *Buckets = Map->Buckets;
+  UINT32 Shift = Map->BucketShift;
+  UINT32 Any = 0;
+  UINT32 Sectors;
+  UINT32 *Bucket;
   CONST RUN *Run;
   UINTN Index;
 
-  for (Index = 0; Index < Map->Scratch.Count; Index++) {
-    Run = &Map->Scratch.Runs[Index];
-    if (((Run->Value & RUN_DIRTY) != 0) && IsOurs (Map, Run) && IsCurrent (Map, Run->Value)) {
-      Map->Buckets[BucketOf (Map, Run->Value)] += (UINT32)(Run->End - Run->Start) << BUCKET_DIRTY_SHIFT;
-      Leaf->MayBeDirty = TRUE;
-      if (Run->End > BackingEnd) {
-        Map->MayBeDirtyPastEnd = TRUE;
+  // Without a branch on the dirty flag, which cannot be predicted.
+  for (Index = 0; Index < Ours.Count; Index++) {
+    Run = &Ours.Runs[Index];
+    if ((Run->Value & RUN_MAPPED) != 0) {
+      Bucket = &Buckets[BCACHE_POINTER_SECTOR (Run->Value) >> Shift];
+      Sectors = (UINT32)((Run->End - Run->Start) * (Run->Value / RUN_DIRTY));
+      if ((UINT8)*Bucket == BCACHE_POINTER_GENERATION (Run->Value)) {
+        *Bucket += Sectors << BUCKET_DIRTY_SHIFT;
+        Any |= Sectors;
       }
     }
+  }
+
+  Leaf->MayBeDirty = Any != 0;
+  if (Leaf->MayBeDirty && (Ours.Runs[Ours.Count - 1].End > BackingEnd (Map))) {
+    Map->MayBeDirtyPastEnd = TRUE;
   }
 }
 
@@ -154,7 +182,7 @@ VerifyLeaf (IN OUT BCACHE_MAP *Map, IN OUT LEAF *Leaf, IN UINT32 Size)
 STATIC BOOLEAN
 IsLive (IN CONST BCACHE_MAP *Map, IN CONST RUN *Run)
 {
-  if (((Run->Value & RUN_MAPPED) == 0) || !IsOurs (Map, Run)) {
+  if ((Run->Value & RUN_MAPPED) == 0) {
     return FALSE;
   }
 
@@ -174,6 +202,7 @@ ResolveLeaf (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf)
   UINT32 UsedBytes;
   UINTN Index;
   UINTN Kept = 0;
+  RUN_LIST Ours;
 
   RETURN_IF_FAILED (LayLeafSets (Map, Leaf, Leaf->UsedBytes, &UsedBytes));
   if (UsedBytes != Leaf->UsedBytes) {
@@ -181,9 +210,10 @@ ResolveLeaf (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf)
   }
 
   RETURN_IF_FAILED (LayJournal (Map, Leaf));
-  for (Index = 0; Index < Overlay->Count; Index++) {
-    if (IsLive (Map, &Overlay->Runs[Index])) {
-      Overlay->Runs[Kept++] = Overlay->Runs[Index];
+  Ours = OurRuns (Map);
+  for (Index = 0; Index < Ours.Count; Index++) {
+    if (IsLive (Map, &Ours.Runs[Index])) {
+      CopyRun (&Overlay->Runs[Kept++], &Ours.Runs[Index]);
     }
   }
 

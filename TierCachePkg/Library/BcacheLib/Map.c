@@ -30,17 +30,16 @@ CheckPair (IN CONST BCACHE_MEMBER *Cache, IN CONST BCACHE_MEMBER *Backing)
 STATIC BCACHE_STATUS
 CheckBackingEnd (IN OUT BCACHE_MAP *Map)
 {
-  UINT64 BackingEnd = POSITION (Map->Figures.Inode, Map->Backing->Device->Size / BCACHE_SECTOR_SIZE);
   UINTN Leaf;
   UINTN Index;
   CONST RUN *Run;
 
-  for (Leaf = Map->LeafCount; (Leaf > 0) && (Map->Leaves[Leaf - 1].Upper > BackingEnd); Leaf--) {
+  for (Leaf = Map->LeafCount; (Leaf > 0) && (Map->Leaves[Leaf - 1].Upper > BackingEnd (Map)); Leaf--) {
     ReportProgress (Map, BcacheTaskTree, Map->LeafCount - Leaf, Map->LeafCount);
     RETURN_IF_FAILED (ResolveLeaf (Map, &Map->Leaves[Leaf - 1]));
     for (Index = 0; Index < Map->Scratch.Count; Index++) {
       Run = &Map->Scratch.Runs[Index];
-      if (((Run->Value & RUN_DIRTY) != 0) && (Run->End > BackingEnd)) {
+      if (((Run->Value & RUN_DIRTY) != 0) && (Run->End > BackingEnd (Map))) {
         return BcacheDirtyPastEnd;
       }
     }

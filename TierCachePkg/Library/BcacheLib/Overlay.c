@@ -21,38 +21,44 @@ LayerStart (IN CONST OVERLAY *Overlay, IN UINTN Layer)
   return (Layer == 0) ? 0 : Overlay->LayerEnd[Layer - 1];
 }
 
-/** Merges the older runs, from Old up to New, with the newer, from New up to End. Returns the output's end. **/
+/**
+  Merges the older runs, from Old up to New, with the newer, from New up to End, and returns the output's end.
+  A newer run adds itself and at most one split.
+**/
 STATIC RUN *
 MergeRuns (OUT RUN *Out, IN OUT RUN *Old, IN CONST RUN *New, IN CONST RUN *End)
 {
   CONST RUN *OldEnd = New;
+  CONST RUN *Next;
+  UINTN OldFirst;
 
-  for (; New < End; New++) {
-    while ((Old < OldEnd) && (Old->End <= New->Start)) {
-      *Out++ = *Old++;
+  while ((Old < OldEnd) && (New < End)) {
+    OldFirst = Old->End <= New->Start;
+    if (OldFirst + (New->End <= Old->Start) != 0) {
+      // Which comes first cannot be predicted, so it is computed and not branched on.
+      Next = New - ((UINTN)(New - Old) & (0 - OldFirst));
+      Old += OldFirst;
+      New += 1 - OldFirst;
+      CopyRun (Out++, Next);
+      continue;
     }
 
-    if ((Old < OldEnd) && (Old->Start < New->End)) {
-      if (Old->Start < New->Start) {
-        *Out = *Old;
-        Out->End = New->Start;
-        Out++;
-      }
-
-      while ((Old < OldEnd) && (Old->End <= New->End)) {
-        Old++;
-      }
-
-      if (Old < OldEnd) {
-        TrimRunFront (Old, New->End);
-      }
+    if (Old->Start < New->Start) {
+      CopyRun (Out, Old);
+      Out++->End = New->Start;
     }
 
-    *Out++ = *New;
+    if (Old->End <= New->End) {
+      Old++;
+    } else {
+      TrimRunFront (Old, New->End);
+    }
   }
 
-  while (Old < OldEnd) {
-    *Out++ = *Old++;
+  Next = (Old < OldEnd) ? Old : New;
+  End = (Old < OldEnd) ? OldEnd : End;
+  while (Next < End) {
+    CopyRun (Out++, Next++);
   }
 
   return Out;
@@ -63,16 +69,16 @@ MergeTopLayers (IN OUT BCACHE_MAP *Map, IN OUT OVERLAY *Overlay)
 {
   UINTN Older = LayerStart (Overlay, Overlay->Layers - 2);
   UINTN Newer = LayerStart (Overlay, Overlay->Layers - 1);
-  // A newer run adds itself and at most one split, so with this gap the output never overtakes the input.
-  UINTN Gap = 2 * (Overlay->Count - Newer);
+  UINTN Merged;
   RUN *Runs;
 
+  // The output goes above the input and is then moved down: copying upwards is very slow in firmware.
   if (Overlay->Runs[Newer - 1].End > Overlay->Runs[Newer].Start) {
-    RETURN_IF_FAILED (OverlayReserve (Map, Overlay, Gap));
-    Runs = Overlay->Runs;
-    CopyMem (&Runs[Older + Gap], &Runs[Older], (Overlay->Count - Older) * sizeof (RUN));
-    Overlay->Count =
-      (UINTN)(MergeRuns (&Runs[Older], &Runs[Older + Gap], &Runs[Newer + Gap], &Runs[Overlay->Count + Gap]) - Runs);
+    RETURN_IF_FAILED (OverlayReserve (Map, Overlay, (Newer - Older) + (2 * (Overlay->Count - Newer))));
+    Runs = &Overlay->Runs[Overlay->Count];
+    Merged = (UINTN)(MergeRuns (Runs, &Overlay->Runs[Older], &Overlay->Runs[Newer], Runs) - Runs);
+    CopyMem (&Overlay->Runs[Older], Runs, Merged * sizeof (RUN));
+    Overlay->Count = Older + Merged;
   }
 
   Overlay->Layers--;

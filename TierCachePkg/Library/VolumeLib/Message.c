@@ -74,8 +74,12 @@ Finding (IN CONST VOLUME *Volume)
     return "is a cache whose backing drive is missing or detached";
   }
 
+  if ((Volume->Verdict == VerdictUncached) && (Volume->Backing->State == BcacheStateStale)) {
+    return "has run without its cache";
+  }
+
   if (Volume->Verdict == VerdictUncached) {
-    return (Volume->Backing->State == BcacheStateStale) ? "has run without its cache" : "has no cache attached";
+    return (Volume->Cache != NULL) ? "has not used its cache yet" : "has no cache attached";
   }
 
   return BcacheStatusText (Volume->Cause);
@@ -93,9 +97,11 @@ AppendOutcome (IN OUT TEXT *Text, IN CONST VOLUME *Volume)
       TextAppend (Text, "; left untouched. Connect the backing drive, or reuse the cache with 'tiercache attach'");
       break;
     case VerdictUncached:
-      TextAppend (Text, "; running uncached. To cache it, ");
-      TextAppend (Text, (Volume->Backing->State == BcacheStateStale) ? "boot Linux with the cache connected, or " : "");
-      TextAppend (Text, "run 'tiercache attach'");
+      TextAppend (Text, "; running uncached. ");
+      TextAppend (
+        Text,
+        (Volume->Cache != NULL) ? "Boot Linux, which attaches the cache"
+                                : "To cache it, connect its cache drive or run 'tiercache attach'");
       break;
     case VerdictReadOnly:
       TextAppend (
