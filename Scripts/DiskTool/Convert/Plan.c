@@ -186,7 +186,7 @@ Settle (IN CONST PLAN_ITEM *First, IN CONST PLAN_ITEM *End OPTIONAL)
       continue;
     }
 
-    if ((Item->Device != Flushed) && !Item->Device->Flush (Item->Device)) {
+    if (((Flushed == NULL) || (Item->Device != Flushed)) && !Item->Device->Flush (Item->Device)) {
       return REFUSE ("%s cannot be flushed.", Item->Device->Name);
     }
 

@@ -30,7 +30,8 @@ BOOLEAN
 SessionCheckIdle (IN CONST SESSION *Session, IN BOOLEAN AtNextBoot)
 {
   return (AtNextBoot || UsersCheckIdle (&Session->Backing)) && UsersCheckIdle (Session->Cache) &&
-         UsersCheckCacheUnshared (Session->Cache, &Session->Backing);
+         UsersCheckCacheUnshared (Session->Cache, &Session->Backing) &&
+         (((Session->Flags & JOB_DISCARD_DIRTY) == 0) || UsersCheckCacheNamed (Session->Cache, &Session->Backing));
 }
 
 STATIC BOOLEAN

@@ -98,6 +98,23 @@ UsersCheckCacheUnshared (IN CONST TARGET *Cache OPTIONAL, IN CONST TARGET *Backi
          REFUSE ("%s serves another backing, which is running. Stop or disable that volume first.", Cache->Path);
 }
 
+BOOLEAN
+UsersCheckCacheNamed (IN CONST TARGET *Cache OPTIONAL, IN CONST TARGET *Backing)
+{
+  CHAR8 Running[DRIVE_NAME_SIZE];
+  CHAR8 Named[DRIVE_NAME_SIZE];
+
+  if (!UsersIncludeBcache (Backing) || !AttributeLink (Backing->Sysfs, "bcache/cache/cache0/..", Running)) {
+    return TRUE;
+  }
+
+  return (UsersIncludeBcache (Cache) && AttributeLink (Cache->Sysfs, ".", Named) && (strcmp (Named, Running) == 0)) ||
+         REFUSE (
+           "The cache of %s is not lost: it is /dev/%s. Disable with that as --cache, and nothing is discarded.",
+           Backing->Path,
+           Running);
+}
+
 STATIC BOOLEAN
 Stop (IN CONST TARGET *Target OPTIONAL, IN CONST CHAR8 *Switch)
 {

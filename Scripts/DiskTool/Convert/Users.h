@@ -27,6 +27,10 @@ UsersCheckIdle (IN CONST TARGET *Target OPTIONAL);
 BOOLEAN
 UsersCheckCacheUnshared (IN CONST TARGET *Cache OPTIONAL, IN CONST TARGET *Backing);
 
+/** Refuses to give up a backing's dirty data while Linux has its cache, unless that is Cache. **/
+BOOLEAN
+UsersCheckCacheNamed (IN CONST TARGET *Cache OPTIONAL, IN CONST TARGET *Backing);
+
 /** Stops an idle volume and its cache, and waits until both are free. **/
 BOOLEAN
 UsersStop (IN CONST TARGET *Cache OPTIONAL, IN CONST TARGET *Backing);

@@ -72,7 +72,7 @@ def _loader_problems(system: System) -> Iterator[str]:
         )
     for file in programs:
         if file.parent.name.lower() == "linux":
-            yield f"The initramfs inside {file} cannot be checked. Make sure that it was built with TierCache installed."
+            yield f"The initramfs inside {file} cannot be checked. Rebuild it, then give --skip-boot-checks."
 
 
 def _naming_problems(system: System) -> Iterator[str]:

@@ -3,7 +3,8 @@
 
     Recorder JOB FLAGS BLOCK_SIZE CACHE BACKING LOG [FAILING_REQUEST]
 
-  A record is a device number, an offset and a length, each a UINT64, then the data. Length 0 is a flush.
+  A record is a device number, an offset and a length, each a UINT64, then the old data and the new.
+  Length 0 is a flush.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
@@ -40,9 +41,14 @@ STATIC BOOLEAN
 Record (IN CONST IMAGE *Image, IN UINT64 Offset, IN UINTN Length, IN CONST VOID *Data)
 {
   UINT64 Header[] = { Image->Number, Offset, Length };
+  UINT8 *Old = AllocateOrExit (Length);
+  BOOLEAN Done;
 
-  return (mRequestsUntilFailure-- != 0) && (fwrite (Header, sizeof (Header), 1, mLog) == 1) &&
+  Done = (mRequestsUntilFailure-- != 0) && (pread (Image->File, Old, Length, (off_t)Offset) == (ssize_t)Length) &&
+         (fwrite (Header, sizeof (Header), 1, mLog) == 1) && (fwrite (Old, 1, Length, mLog) == Length) &&
          (fwrite (Data, 1, Length, mLog) == Length);
+  free (Old);
+  return Done;
 }
 
 STATIC BOOLEAN

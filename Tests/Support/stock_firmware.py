@@ -1,0 +1,8 @@
+"""Debian's own OVMF, which has no TierCache driver. It can use the variable store of ours."""
+
+from pathlib import Path
+
+from tiercache.firmware import Ovmf
+
+FOLDER = Path("/usr/share/OVMF")
+STOCK = Ovmf(FOLDER / "OVMF_CODE_4M.fd", FOLDER / "OVMF_VARS_4M.fd")
