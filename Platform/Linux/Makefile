@@ -38,4 +38,6 @@ install-system:
 install-python:
 	cd "$(TOP)/Scripts" && find tiercache -type f -not -path '*/__pycache__/*' \
 	  -exec $(DATA) {} "$(abspath $(DESTDIR)$(PYTHON_DIR))/{}" \;
+	mkdir -p "$(DESTDIR)$(PYTHON_DIR)/tiercache/_prebuilt"
+	ln -sf /usr/bin/tiercache-disk "$(DESTDIR)$(PYTHON_DIR)/tiercache/_prebuilt"
 	$(PROGRAM) tiercache "$(USR)/bin/tiercache"

@@ -23,7 +23,7 @@ class Shell:
         while vm.expect(r"debian: ready\n|(Please unlock disk \w+: )", fail=BOOT_FAILED)[1]:
             vm.send(f"{PASSPHRASE}\n")
 
-    def run(self, script: str, *, check: bool = True) -> Result:
+    def run(self, script: str, *, check: bool = True, timeout: float | None = None) -> Result:
         """Run a script under `sh -e`. The output holds both of its streams, and none of the kernel's messages."""
         encoded = base64.encodebytes(script.encode()).decode()
         self.vm.send(f"base64 -d >/run/script <<END\n{encoded}END\n")
@@ -32,7 +32,7 @@ class Shell:
         )
         self.vm.send("echo 1 >/proc/sys/kernel/printk; echo debian: begin; cat /run/output; echo debian: end $status; ")
         self.vm.send("echo $level >/proc/sys/kernel/printk\n")
-        match = self.vm.expect(r"debian: begin\n((?s:.*?))debian: end (\d+)\n", fail="Kernel panic")
+        match = self.vm.expect(r"debian: begin\n((?s:.*?))debian: end (\d+)\n", timeout=timeout, fail="Kernel panic")
         result = Result(match[1], int(match[2]))
         if check and result.exit_code != 0:
             raise VmError(f"This failed with status {result.exit_code}:\n{script}\n--- Output:\n{result.output}")

@@ -22,7 +22,7 @@ _INITRAMFS_COMMANDS = {
     "dracut": "dracut --quiet --no-hostonly --no-early-microcode --nostrip --nohardlink --compress 'zstd -1'"
     " --modules 'systemd systemd-initrd dracut-systemd kernel-modules rootfs-block base fs-lib shutdown'"
     " --add \"$(ls /usr/lib/dracut/modules.d | sed -n 's/^90\\(bcache\\|tiercache\\)$/\\1/p' | xargs)\""
-    " --drivers 'nvme ext4 crc32c_generic bcache' /boot/initrd.img-$kernel $kernel",
+    " --drivers 'nvme ext4 crc32c_generic bcache efivarfs' /boot/initrd.img-$kernel $kernel",
 }
 
 

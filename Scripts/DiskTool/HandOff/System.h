@@ -1,0 +1,79 @@
+/** @file
+  The files of the running system: sysfs, /dev and our own state in /run.
+
+  Paths are printf formats. TIERCACHE_SYSROOT moves all of them into a folder, for tests.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#ifndef SYSTEM_H_
+#define SYSTEM_H_
+
+#include <Base.h>
+#include <glob.h>
+#include <limits.h>
+
+#define BLOCK_FOLDER "/sys/class/block/"
+#define STATE_FOLDER "/run/tiercache/"
+
+#define FORMAT(Index) __attribute__ ((format (printf, Index, (Index) + 1)))
+
+/// Strings that are passed by value, so that nobody has to free them.
+typedef struct {
+  CHAR8 Text[PATH_MAX];
+} PATH;
+
+typedef struct {
+  CHAR8 Text[NAME_MAX + 1];
+} WORD;
+
+/** Returns a system file's real place. **/
+FORMAT (1)
+PATH
+SystemPath (IN CONST CHAR8 *Format, ...);
+
+/** Tells whether a file exists. **/
+BOOLEAN
+SystemHas (IN PATH Path);
+
+/** Returns a file's first line, or nothing. **/
+WORD
+SystemRead (IN PATH Path);
+
+/** Tells whether a file's first line is Text. **/
+BOOLEAN
+SystemHolds (IN PATH Path, IN CONST CHAR8 *Text);
+
+/** Writes a line to a file that exists, in one call as sysfs needs. Sets errno on failure. **/
+BOOLEAN
+SystemWrite (IN PATH Path, IN CONST CHAR8 *Text);
+
+/** Creates or replaces a file of one line, and the folder that holds it. **/
+VOID
+SystemRecord (IN PATH Path, IN CONST CHAR8 *Text);
+
+/** Lists matching files, for globfree(). **/
+glob_t
+SystemList (IN PATH Pattern);
+
+/** Returns a path's last component, or the one that is Skip places before it. **/
+WORD
+PathPart (IN CONST CHAR8 *Path, IN UINTN Skip);
+
+/** Returns the kernel's name for a device that is given by that name, its node or a link. **/
+WORD
+DeviceName (IN CONST CHAR8 *Device);
+
+/** Returns the whole disk that a partition is on, or else the device itself. **/
+WORD
+DiskOf (IN CONST CHAR8 *Name);
+
+/** Waits until no other process is starting volumes or setting write caches. The lock lasts until exit. **/
+VOID SystemLock (VOID);
+
+/** Prints a line, and keeps it for `tiercache status`. **/
+FORMAT (1)
+VOID
+Note (IN CONST CHAR8 *Format, ...);
+
+#endif

@@ -1,0 +1,89 @@
+"""Bring the loader's slow ranges and the pinned files into the cache, and remember how that went."""
+
+import fcntl
+import json
+import os
+import random
+import sys
+from contextlib import ExitStack
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from tiercache import host
+from tiercache.errors import TierCacheError
+from tiercache.linux import handoff, pin_files, pin_list, sysfs, system
+from tiercache.linux.warm import Warmer, opened, warming
+
+# Pins beyond this share of a cache would only push each other out.
+_PINNED_SHARE = 0.75
+_RECORD = "/var/lib/tiercache/pins.json"
+
+
+def _warm_loader_ranges(warmers: dict[sysfs.Volume, Warmer]) -> None:
+    table = handoff.read()
+    for entry in table["volumes"] if table else []:
+        for volume, warmer in warmers.items():
+            if entry["backing"] and entry["backing"]["current_uuid"] == volume.uuid:
+                with opened(volume.node) as descriptor:
+                    for offset, length in reversed(entry["slow_ranges"]):
+                        if offset < volume.size:
+                            warmer.warm(descriptor, offset, min(length, volume.size - offset))
+
+
+def _empty_result(pin: Path) -> dict[str, Any]:
+    return {"path": str(pin), "refreshed": None, "files": 0, "bytes": 0, "fast_bytes": 0, "problem": None}
+
+
+def _warm_pin(pin: Path, warmers: dict[sysfs.Volume, Warmer], room: dict[sysfs.Volume, int]) -> dict[str, Any]:
+    result = _empty_result(pin) | {"refreshed": datetime.now().astimezone().isoformat(timespec="seconds")}
+    try:
+        files = pin_files.expand(pin)
+    except (OSError, RuntimeError) as error:  # The second is pathlib's for a loop of links.
+        return result | {"problem": getattr(error, "strerror", None) or str(error)}
+    # In their order on disk, small files would look like one sequential read.
+    random.shuffle(files)
+    mounts = pin_files.Mounts()
+    for file in files:
+        volume = mounts.volume_of(file)
+        if volume is None or volume not in warmers:
+            result["problem"] = f"{file} is not on a volume that has a cache"
+            continue
+        try:
+            with opened(file) as descriptor:
+                size = os.fstat(descriptor).st_size
+                if size > room[volume]:
+                    result["problem"] = f"the pins would fill more than {_PINNED_SHARE:.0%} of the cache"
+                    continue
+                room[volume] -= size
+                result["fast_bytes"] += size - warmers[volume].warm(descriptor, 0, size)
+                result["bytes"] += size
+                result["files"] += 1
+        except OSError as error:
+            result["problem"] = f"{file}: {error.strerror}"
+    return result
+
+
+def refresh() -> None:
+    """Warm everything once. Refreshes take turns, since each restores the tuning that it found."""
+    lock_file = host.path("/run/tiercache/refresh.lock")
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    with lock_file.open("w") as lock, ExitStack() as stack:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        room = {volume: int(cache.size * _PINNED_SHARE) for volume in sysfs.volumes() if (cache := volume.cache)}
+        warmers = {volume: stack.enter_context(warming(volume)) for volume in room}
+        try:
+            _warm_loader_ranges(warmers)
+        except (TierCacheError, OSError) as error:
+            print(f"tiercache: the boot loader's data was not cached: {error}", file=sys.stderr)
+        if results := [_warm_pin(pin, warmers, room) for pin in pin_list.load()]:
+            system.replace(host.path(_RECORD), json.dumps(results).encode())
+
+
+def report() -> list[dict[str, Any]]:
+    """Each pin, with the figures of its last refresh."""
+    try:
+        last = {result["path"]: result for result in json.loads(host.path(_RECORD).read_bytes())}
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        last = {}
+    return [_empty_result(pin) | last.get(str(pin), {}) for pin in pin_list.load()]

@@ -1,0 +1,100 @@
+"""Lay out `tiercache status` for people."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+from tiercache.units import format_size
+
+_WIDTH = 80
+_LABEL_WIDTH = 15
+_BAR_WIDTH = 20
+_MODES = {
+    "writethrough": "the slow drive always has everything",
+    "writeback": "new data reaches the slow drive later",
+    "writearound": "only reads are cached",
+    "none": "nothing new is cached",
+}
+
+
+def _printable(text: str) -> str:
+    """Labels and model names come from disks, and must not steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", text)
+
+
+def _row(label: str, text: str) -> str:
+    start = f"  {label}".ljust(_LABEL_WIDTH)
+    return textwrap.fill(
+        _printable(text), _WIDTH, initial_indent=start, subsequent_indent=" " * _LABEL_WIDTH, break_on_hyphens=False
+    )
+
+
+def _bar(percent: float) -> str:
+    return f"[{('#' * int(percent * _BAR_WIDTH / 100)).ljust(_BAR_WIDTH, '.')}] {int(percent):3}%"
+
+
+def _drive(drive: dict[str, Any]) -> str:
+    wear = "unknown" if drive["wear_percent"] is None else f"{drive['wear_percent']}%"
+    return "  ".join(filter(None, (drive["device"], drive["model"], format_size(drive["size"]), f"wear {wear}")))
+
+
+def _hits(volume: dict[str, Any]) -> str:
+    if volume["hit_percent"] is None:
+        return "no reads counted yet"
+    recent = volume["recent_hit_percent"]
+    return f"{_bar(volume['hit_percent'])} since boot" + ("" if recent is None else f", {int(recent)}% lately")
+
+
+def _firmware(entry: dict[str, Any]) -> Iterator[str]:
+    yield _row("Firmware", entry["message"].removeprefix(f"{entry['name']}: "))
+    if total := entry["cache_bytes_read"] + entry["backing_bytes_read"]:
+        share = 100 * entry["cache_bytes_read"] // total
+        wrote = "wrote to the volume" if entry["written"] else "wrote nothing"
+        yield _row("Boot loader", f"read {format_size(total)}, {share}% from the fast drive; {wrote}")
+
+
+def _volume(volume: dict[str, Any]) -> Iterator[str]:
+    health = "NEEDS ATTENTION" if volume["warnings"] else "healthy"
+    name = " ".join(filter(None, (volume["device"], _printable(volume["label"]))))
+    yield f"{name} ({format_size(volume['size'])}): {health}"
+    for warning in volume["warnings"]:
+        yield _row("Warning", warning)
+    yield _row("Fast drive", _drive(volume["cache"]) if volume["cache"] else "none")
+    yield _row("Slow drive", _drive(volume["backing"]))
+    yield _row("Mode", f"{volume['mode']}: {_MODES.get(volume['mode'], 'not one that TierCache knows')}")
+    if volume["backing"]["write_cache"] is False:
+        yield _row("", "the slow drive's own write cache is off")
+    if volume["cache"]:
+        yield _row("Hit rate", _hits(volume))
+        if volume["cache_used_percent"] is not None:
+            yield _row("Cache used", _bar(volume["cache_used_percent"]))
+        yield _row("Dirty data", format_size(volume["dirty_bytes"]) if volume["dirty_bytes"] else "none")
+
+
+def render(report: dict[str, Any]) -> str:
+    """One block for each volume, running or only seen by firmware, then what concerns them all."""
+    firmware = report["firmware"]
+    entries = list(firmware["volumes"]) if firmware else []
+    blocks = []
+    for volume in report["volumes"]:
+        block = list(_volume(volume))
+        entry = next((each for each in entries if (each["backing"] or {}).get("current_uuid") == volume["uuid"]), None)
+        if entry:
+            entries.remove(entry)
+            block += _firmware(entry)
+        elif firmware:
+            block.append(_row("Firmware", "did not see this volume at this boot"))
+        blocks.append(block)
+    blocks += [[f"{entry['name']}: NOT RUNNING", *_firmware(entry)] for entry in entries]
+    if not blocks:
+        blocks.append(["No cached volume is running. `tiercache scan` looks for drives to pair."])
+
+    general = [_row("Note", message) for message in report["messages"]]
+    if report["firmware_problem"]:
+        general.append(_row("Firmware", report["firmware_problem"]))
+    if firmware and firmware["omitted_volumes"]:
+        general.append(_row("Firmware", f"had no room to report {firmware['omitted_volumes']} more volumes"))
+    if report["hibernation_blocked"]:
+        general.append(_row("Hibernation", "off, because resuming can corrupt a cached volume"))
+    return "\n\n".join("\n".join(block) for block in (*blocks, general) if block)

@@ -1,0 +1,280 @@
+"""What the initramfs does with each thing that firmware and Linux can find, under the real kernel."""
+
+from dataclasses import replace
+
+import pytest
+
+from Support import initramfs_rig
+from Support.hand_off_tables import table
+from Support.initramfs_rig import (
+    CLEAN,
+    DATA_OFFSET,
+    DIRTY,
+    NONE,
+    ROOT_PARTUUID,
+    ROOT_UUID,
+    SIZE,
+    STALE,
+    WRITEBACK,
+    WRITETHROUGH,
+)
+
+STOPPED = "the root file system is on a volume that cannot start"
+NO_WAIT = f"root=UUID={ROOT_UUID} tiercache.wait=0"
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    with initramfs_rig.start(tmp_path_factory.mktemp("rig")) as rig:
+        yield rig
+
+
+@pytest.fixture
+def rig(guest):
+    guest.reset()
+    return guest
+
+
+def without_cache(rig, verdict, **settings):
+    entry, _ = rig.pair(**settings)
+    rig.put("cache", b"")
+    return replace(entry, verdict=verdict, cache=None)
+
+
+def assert_boots(result):
+    assert result.exit_code == 0, result.output
+
+
+def assert_stops_untouched(rig, firmware, *phrases, command_line=NO_WAIT):
+    before = [rig.image(name).read_bytes() for name in ("backing", "cache")]
+    result = rig.boot(firmware, command_line)
+    assert result.exit_code == 1, result.output
+    for phrase in (STOPPED, *phrases):
+        assert phrase in result.output
+    assert rig.sysfs("backing", "running") == ""
+    assert [rig.image(name).read_bytes() for name in ("backing", "cache")] == before
+
+
+def cached_copy(rig, extent):
+    _, length, cache_offset, _ = extent
+    return rig.image("cache").read_bytes()[cache_offset : cache_offset + length]
+
+
+def test_a_healthy_pair_starts_in_silence_with_its_cached_data(rig):
+    entry, extents = rig.pair()
+    expected = cached_copy(rig, extents[-1])
+    result = rig.boot(table(entry))
+    assert (result.exit_code, result.output) == (0, "")
+    assert rig.read_volume(*extents[-1][:2]) == expected != bytes(len(expected))
+    assert rig.write_cache("backing")
+
+
+@pytest.mark.parametrize(
+    ("firmware", "said"),
+    [(None, ""), (table(), ""), (table()[:-1], "damaged"), (table(version=(2, 0)), "newer")],
+    ids=["none", "empty", "damaged", "newer"],
+)
+def test_without_an_entry_stock_behaviour_applies(rig, firmware, said):
+    rig.pair()
+    result = rig.boot(firmware)
+    assert_boots(result)
+    assert said in result.output
+    assert rig.sysfs("backing", "running") == "1"
+
+
+def test_without_an_entry_a_lone_backing_waits_and_is_explained(rig):
+    without_cache(rig, "degraded", state=DIRTY)
+    assert_boots(rig.boot())
+    assert rig.sysfs("backing", "running") == "0"
+    assert "(state: dirty) is waiting for its cache" in rig.shell.run("/usr/lib/tiercache/initramfs/explain").output
+
+
+def test_it_waits_for_a_slow_member(rig):
+    entry, _ = rig.pair(cache="virtio")
+    rig.put("sata", bytes(8192) + rig.image("virtio").read_bytes()[:8192])
+    rig.patch("virtio", 4096, bytes(4096))
+    rig.shell.run(
+        "(sleep 2; dd if=/dev/disk/sata of=/dev/disk/virtio bs=8k skip=1 count=1 conv=fsync) >/dev/null 2>&1 &"
+    )
+    assert_boots(rig.boot(table(entry), f"root=UUID={ROOT_UUID} tiercache.wait=120"))
+    assert rig.sysfs("backing", "state") == "clean"
+
+
+@pytest.mark.parametrize("mode", [WRITETHROUGH, WRITEBACK], ids=["writethrough", "writeback-with-consent"])
+def test_where_neither_finds_the_cache_the_backing_goes_stale_under_a_new_uuid(rig, mode):
+    entry = without_cache(rig, "degraded", mode=mode)
+    result = rig.boot(table(entry))
+    assert_boots(result)
+    assert "running uncached" in result.output
+    device, cache_set, state, _ = rig.superblock("backing")
+    assert (device != entry.backing, cache_set, state) == (True, entry.set_uuid, STALE)
+    assert rig.sysfs("backing", "running") == "1"
+    (volume,) = rig.shell.json("tiercache-disk hand-off")["volumes"]
+    assert volume["backing"]["current_uuid"] == rig.sysfs("backing", "backing_dev_uuid") != volume["backing"]["uuid"]
+
+
+def test_a_cache_that_only_linux_finds_is_used(rig):
+    entry, _ = rig.pair(state=DIRTY)
+    assert_boots(rig.boot(table(replace(entry, verdict="dirty-without-cache", cache=None))))
+    assert (rig.sysfs("backing", "running"), rig.superblock("backing")[0]) == ("1", entry.backing)
+
+
+def test_a_damaged_cache_is_kept_from_the_kernel(rig):
+    entry, _ = rig.pair()
+    rig.patch("cache", 8192, bytes(SIZE - 8192))
+    result = rig.boot(table(replace(entry, verdict="degraded")))
+    assert_boots(result)
+    assert "tiercache attach" in result.output
+    assert (rig.sysfs("backing", "running"), rig.sysfs("cache", "nbuckets")) == ("1", "")
+
+
+def test_a_new_cache_is_attached(rig):
+    entry, _ = rig.pair(state=NONE, format_only=1)
+    assert_boots(rig.boot(table(replace(entry, verdict="uncached"))))
+    assert rig.sysfs("backing", "state") == "clean"
+
+
+@pytest.mark.parametrize("ours", [True, False], ids=["ours", "stock-for-comparison"])
+def test_a_reset_during_reattachment_revives_no_old_data(rig, ours):
+    entry, extents = rig.pair(state=STALE)
+    offset, length, _, _ = extents[-1]
+    old, cache = cached_copy(rig, extents[-1]), rig.image("cache").read_bytes()
+    rig.patch("backing", DATA_OFFSET + offset, b"N" * length)
+    assert_boots(rig.boot(table(replace(entry, verdict="uncached")) if ours else None))
+    assert rig.sysfs("backing", "state") == "clean"
+
+    # The reset comes after the backing says "clean", and before any write to the cache has landed.
+    rig.stop()
+    rig.put("cache", cache)
+    assert_boots(rig.boot(table()))
+    assert rig.read_volume(offset, length) == (b"N" * length if ours else old)
+
+
+def test_a_dirty_backing_is_never_started_alone(rig):
+    entry = without_cache(rig, "dirty-without-cache", state=DIRTY)
+    assert_stops_untouched(rig, table(entry), "only in the cache", "Reconnect the cache drive")
+    assert_stops_untouched(rig, table(replace(entry, verdict="degraded")), "only in the cache")
+    refusal = rig.shell.run("tiercache-disk run-uncached --accept-loss /dev/disk/backing", check=False)
+    assert (refusal.exit_code, rig.superblock("backing")[2]) == (1, DIRTY)
+
+
+def test_writeback_mode_needs_consent_which_can_be_given_in_the_shell(rig):
+    entry = without_cache(rig, "needs-consent", mode=WRITEBACK)
+    assert_stops_untouched(rig, table(entry), "tiercache-disk run-uncached /dev/nvme")
+    assert "--accept-loss" in rig.shell.run("! tiercache-disk run-uncached /dev/disk/backing").output
+    assert rig.superblock("backing")[2] == CLEAN
+    rig.shell.run("tiercache-disk run-uncached --accept-loss /dev/disk/backing")
+    assert_boots(rig.boot())
+    assert rig.sysfs("backing", "running") == "1"
+
+
+def test_a_cache_that_only_firmware_saw_stops_the_boot_until_it_returns(rig):
+    entry, _ = rig.pair()
+    cache = rig.put("cache", b"")
+    assert_stops_untouched(rig, table(entry), "does not see the cache drive (Test drive FAST-2)")
+    rig.put("cache", cache)
+    assert_boots(rig.boot())
+    assert rig.shell.run("ls /run/tiercache/problems").output == ""
+
+
+@pytest.mark.parametrize("verdict", ["read-only", "salvage"])
+def test_what_was_read_only_in_firmware_is_left_alone(rig, verdict):
+    entry, _ = rig.pair()
+    assert_stops_untouched(rig, table(replace(entry, verdict=verdict)), "what firmware said")
+
+
+def test_a_clone_that_firmware_did_not_see_stops_the_boot(rig):
+    entry, _ = rig.pair()
+    rig.put("usb", rig.image("backing").read_bytes())
+    assert_stops_untouched(rig, table(entry), "Unplug the copy")
+
+
+def test_a_cache_that_the_kernel_refuses_is_reported(rig):
+    entry, _ = rig.pair(state=DIRTY)
+    rig.patch("cache", 8192, bytes(SIZE - 8192))
+    result = rig.boot(table(entry))
+    assert (result.exit_code, rig.sysfs("backing", "running")) == (1, "0")
+    assert "Linux did not start" in result.output
+
+
+@pytest.mark.parametrize(
+    ("command_line", "file", "stops"),
+    [
+        (f"root=PARTUUID={ROOT_PARTUUID}", "", True),
+        ("root=LABEL=rootfs", "", True),
+        (f"root=/dev/disk/by-uuid/{ROOT_UUID}", "", True),
+        ("root=/dev/bcache0p2", "", True),
+        (f"root=UUID=inner rd.luks.uuid=luks-{ROOT_UUID}", "", True),
+        ("root=UUID=inner", f"/cryptroot/crypttab root UUID={ROOT_UUID} none luks", True),
+        ("root=/dev/mapper/vg-root", f"/etc/tiercache/root-ids UUID={ROOT_UUID}", True),
+        ("root=UUID=a-slow-stick", f"/etc/tiercache/root-ids UUID={ROOT_UUID}", False),
+        ("root=/dev/sda", "", False),
+        ("root=/dev/nfs tiercache.wait=soon", "", False),
+        (f"root=UUID={ROOT_UUID} tiercache.off", "", False),
+    ],
+)
+def test_only_the_roots_volume_stops_the_boot(rig, command_line, file, stops):
+    entry = without_cache(rig, "dirty-without-cache", state=DIRTY)
+    if file:
+        name, content = file.split(" ", 1)
+        rig.shell.run(f"mkdir -p $(dirname {name}); echo '{content}' >{name}")
+    assert rig.boot(table(entry), command_line).exit_code == stops
+
+
+def test_other_volumes_stop_neither_the_root_nor_a_copy_of_it(rig):
+    broken = without_cache(rig, "dirty-without-cache", state=DIRTY)
+    root, _ = rig.pair(backing="sata", cache="virtio", seed=2)
+    missing = replace(root, backing=bytes(range(16)), set_uuid=bytes(range(16)), name=b"gone")
+    result = rig.boot(table(broken, missing, root), NO_WAIT)
+    assert_boots(result)
+    assert "only in the cache" in result.output
+    assert "gone: Linux does not see the backing drive" in result.output
+    assert (rig.sysfs("sata", "running"), rig.sysfs("backing", "running")) == ("1", "")
+
+
+@pytest.mark.parametrize(("status", "exit_code", "complains"), [(0, 0, True), (10, 0, False), (1, 1, False)])
+def test_a_hook_runs_first_and_can_outdate_the_table(rig, status, exit_code, complains):
+    entry, _ = rig.pair()
+    hook = "/usr/lib/tiercache/initramfs/hooks/test"
+    rig.shell.run(
+        f"mkdir $(dirname {hook}); printf '#!/bin/sh\\nls /sys/block\\nexit {status}' >{hook}; chmod +x {hook}"
+    )
+    result = rig.boot(table(entry, replace(entry, backing=bytes(range(16)))), NO_WAIT)
+    assert (result.exit_code, "does not see" in result.output) == (exit_code, complains)
+    assert "nvme0n1" in result.output
+    assert "bcache0" not in result.output
+
+
+@pytest.mark.parametrize("drive", ["backing", "sata", "virtio"])
+def test_the_write_cache_is_off_only_while_writeback_needs_that(rig, drive):
+    entry, _ = rig.pair(backing=drive, mode=WRITEBACK)
+    assert rig.write_cache(drive)
+    assert_boots(rig.boot(table(entry)))
+    assert (rig.write_cache(drive), rig.write_cache("cache")) == (False, True)
+    assert rig.shell.json(f"tiercache-disk health /dev/disk/{drive}")["write_cache"] is False
+    rig.shell.run("tiercache-disk set-mode /dev/bcache[0-9] writethrough")
+    assert rig.write_cache(drive)
+    rig.shell.run("tiercache-disk set-mode /dev/bcache[0-9] writeback")
+    assert not rig.write_cache(drive)
+
+
+def test_a_dirty_backing_loses_its_write_cache_before_it_can_run(rig):
+    rig.pair(state=DIRTY)
+    rig.shell.run("tiercache-disk register /dev/disk/backing")
+    assert (rig.sysfs("backing", "running"), rig.write_cache("backing")) == ("0", False)
+
+
+def test_a_write_cache_that_cannot_be_checked_means_writethrough(rig):
+    rig.pair(mode=WRITEBACK)
+    mode = "cat /sys/block/loop0/bcache/cache_mode"
+    waiting = rig.shell.run(f"losetup /dev/loop0 /dev/disk/backing; tiercache-disk register /dev/loop0; {mode}")
+    assert "[writeback]" in waiting.output
+    running = rig.shell.run(f"tiercache-disk register /dev/disk/cache; {mode}")
+    assert "warning: the write cache of /dev/loop0 cannot be turned off" in running.output
+    assert "[writethrough]" in running.output
+
+
+def test_discard_is_turned_off(rig):
+    entry, _ = rig.pair(discard=1)
+    assert "discard is now off" in rig.boot(table(entry)).output
+    assert rig.sysfs("cache", "discard") == "0"

@@ -1,0 +1,174 @@
+"""`status`, `mode`, `pin` and `unpin` on a made-up machine. Tests/Boot runs them on real ones."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from Support.fake_host import FakeHost
+from Support.hand_off_tables import Entry, table
+from tiercache import cli
+from tiercache.linux import pin_files, pin_list
+
+BACKING = "sys/devices/block/vda/bcache"
+SET = "sys/fs/bcache/set"
+TABLE = "sys/firmware/acpi/tables/UEFI"
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    machine = FakeHost(tmp_path / "root", monkeypatch)
+    monkeypatch.setenv("TIERCACHE_SYSROOT", str(machine.root))
+    machine.cache_the_root()
+    for name, sectors in (("vda", 1 << 30), ("vdb", 1 << 16)):
+        machine.write(f"sys/devices/block/{machine.block(name)}/size", str(sectors))
+    files = {
+        "sys/devices/block/bcache0/size": str(1 << 30),
+        "sys/devices/block/vda/stat": "0 0 0 0",
+        "sys/devices/block/vda/device/model": "Slow drive  ",
+        "sys/devices/block/vdb/bcache/priority_stats": "Unused:\t\t59%\n",
+        f"{BACKING}/backing_dev_name": "vda",
+        f"{BACKING}/backing_dev_uuid": "00010203-0405-0607-0809-0a0b0c0d0e0f",
+        f"{BACKING}/cache_mode": "[writethrough] writeback writearound none",
+        f"{BACKING}/state": "clean",
+        f"{BACKING}/running": "1",
+        f"{BACKING}/label": "sys\x1btem",
+        f"{BACKING}/dirty_data": "1.5M",
+        f"{BACKING}/stats_total/cache_hits": "70",
+        f"{BACKING}/stats_total/cache_bypass_hits": "5",
+        f"{BACKING}/stats_total/cache_bypass_misses": "25",
+        f"{SET}/congested_read_threshold_us": "2000",
+        f"{SET}/congested_write_threshold_us": "20000",
+        "dev/bcache0": "",
+    }
+    for name, content in files.items():
+        machine.write(name, content)
+    machine.link("sys/devices/block/bcache0/bcache", BACKING)
+    machine.link(f"{BACKING}/cache", SET)
+    machine.link(f"{SET}/cache0", "sys/devices/block/vdb/bcache")
+    return machine
+
+
+@pytest.fixture
+def tiercache(machine, capsys, monkeypatch):
+    monkeypatch.setattr("tiercache.linux.system.require_root", lambda action: None)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+    def run(*words, code=0):
+        assert cli.main(list(map(str, words))) == code
+        out, err = capsys.readouterr()
+        return json.loads(out) if "--json" in words else err + out
+
+    return run
+
+
+def test_status_reads_at_a_glance(machine, tiercache):
+    machine.write(TABLE, table(Entry(), Entry(backing=bytes(16), name=b"data", message=b"data: broken", flags=1)))
+    machine.write("run/tiercache/notes", "once\nonce\n")
+    assert tiercache("status").splitlines() == [
+        "/dev/bcache0 sys?tem (512.0 GiB): healthy",
+        "  Fast drive   /dev/vdb  32.0 MiB  wear unknown",
+        "  Slow drive   /dev/vda  Slow drive  512.0 GiB  wear unknown",
+        "  Mode         writethrough: the slow drive always has everything",
+        "  Hit rate     [###############.....]  75% since boot",
+        "  Cache used   [########............]  41%",
+        "  Dirty data   1.5 MiB",
+        "  Firmware     what firmware said",
+        "  Boot loader  read 100.0 MiB, 99% from the fast drive; wrote nothing",
+        "",
+        "data: NOT RUNNING",
+        "  Firmware     broken",
+        "  Boot loader  read 100.0 MiB, 99% from the fast drive; wrote to the volume",
+        "",
+        "  Note         once",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "word"),
+    [(b"", "No table"), (table()[:-1], "damaged"), (table(version=(2, 0)), "newer")],
+    ids=["none", "cut", "newer"],
+)
+def test_status_shows_the_volume_without_a_usable_table(machine, tiercache, content, word):
+    machine.write(TABLE, content)
+    report = tiercache("status", "--json")
+    assert word in report["firmware_problem"]
+    assert (report["firmware"], report["volumes"][0]["hit_percent"]) == (None, 75)
+
+
+def test_status_warns_of_an_unsafe_write_cache_and_of_a_missing_cache(machine, tiercache):
+    machine.write(f"{BACKING}/state", "dirty")
+    machine.write("sys/devices/block/vda/cache_type", "write back")
+    assert "write cache is on" in tiercache("status", "--json")["volumes"][0]["warnings"][0]
+    (machine.root / BACKING / "cache").unlink()
+    assert "NEEDS ATTENTION\n  Warning      No cache is attached" in tiercache("status")
+
+
+def test_watch_prints_one_object_a_line_until_interrupted(machine, capsys, monkeypatch):
+    def sleep(_):
+        if (machine.root / BACKING / "state").read_text() == "dirty":
+            raise KeyboardInterrupt
+        machine.write(f"{BACKING}/state", "dirty")
+
+    monkeypatch.setattr("tiercache.commands.status.time", type("Clock", (), {"sleep": sleep}))
+    assert cli.main(["status", "--watch", "--json"]) == 0
+    reports = map(json.loads, capsys.readouterr().out.splitlines())
+    assert [report["volumes"][0]["state"] for report in reports] == ["clean", "dirty"]
+
+
+def test_mode_refuses_writeback_where_the_write_cache_cannot_be_checked(machine, tiercache):
+    assert "cannot be turned off" in tiercache("mode", "writeback", code=1)
+    assert "[writethrough]" in (machine.root / BACKING / "cache_mode").read_text()
+    tiercache("mode", " WriteAround", "--volume", "/dev/bcache0")
+    assert (machine.root / BACKING / "cache_mode").read_text() == "writearound\n"
+    assert "/dev/bcache0" in tiercache("mode", "writethrough", "--volume", "other", code=1)
+
+
+def test_pins_are_added_once_listed_and_removed(machine, tiercache, tmp_path):
+    folder = tmp_path / "app"
+    (folder / "lib").mkdir(parents=True)
+    (folder / "lib/data").write_bytes(bytes(5000))
+    (folder / "link").symlink_to("/etc/passwd")
+    os.mkfifo(folder / "pipe")
+    pins = machine.write("etc/tiercache/pins", "# mine\n")
+    (pin,) = tiercache("pin", folder, f"{folder}/", "--json")["pins"]
+    assert (pin["files"], pin["bytes"], pin["fast_bytes"], pin["problem"]) == (1, 5000, 5000, None)
+    assert pins.read_text() == f"# mine\n{folder}\n"
+    assert (machine.root / SET / "congested_read_threshold_us").read_text() == "2000\n"
+
+    shutil.rmtree(folder)
+    assert "No such file" in tiercache("pin", "--refresh")
+    assert "is not pinned" in tiercache("unpin", folder, "/etc", code=1)
+    tiercache("unpin", folder)
+    assert tiercache("pin") == "Nothing is pinned.\n"
+
+
+def test_pin_refuses_what_it_cannot_keep_warm(machine, tiercache, tmp_path):
+    machine.mount(tmp_path, "sda2")
+    assert "not on a cached volume" in tiercache("pin", "/etc/passwd", tmp_path, code=1)
+    assert "not a file" in tiercache("pin", "no-such-thing", code=1)
+    assert pin_list.load() == []
+
+
+def test_pins_may_not_fill_the_cache(tiercache, tmp_path):
+    with (tmp_path / "large").open("wb") as file:
+        file.truncate(30 << 20)
+    assert "more than 75% of the cache" in tiercache("pin", tmp_path / "large")
+
+
+def test_a_command_brings_its_libraries():
+    files = pin_files.expand(pin_files.locate("ls"))
+    assert files[0] == Path(shutil.which("ls")).resolve()
+    assert any(file.name.startswith("libc.so") for file in files)
+
+
+def test_the_pin_list_survives_editors_and_names_bad_lines(machine, capsys):
+    machine.write(
+        "etc/tiercache/pins", b"\xef\xbb\xbf/etc/passwd \r\n\r\n  # note\r\nrelative\r\n\t/USR/Bin/\r\n/a\0b\n/\xff"
+    )
+    assert pin_list.load() == [Path("/etc/passwd"), Path("/usr/bin"), Path(os.fsdecode(b"/\xff"))]
+    complaints = capsys.readouterr().err.splitlines()
+    assert len(complaints) == 2
+    assert "line 4: skipping 'relative'" in complaints[0]
