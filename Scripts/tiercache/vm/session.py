@@ -2,7 +2,9 @@
 
 import codecs
 import contextlib
+import fcntl
 import json
+import os
 import re
 import socket
 import subprocess
@@ -50,19 +52,24 @@ class Vm:
         # setpriv makes QEMU die with us, however we end.
         command = [str(process.which("setpriv", "util-linux")), "--pdeathsig", "KILL"]
         command += machine.command(accelerator.choose())
-        self._serial, serial = socket.socketpair()
+        # Pipes, because a socket is full after some 280 of the UART's one-byte writes, and firmware then drops text.
+        serial_in, keyboard = os.pipe()
+        screen, serial_out = os.pipe()
+        with contextlib.suppress(PermissionError):
+            fcntl.fcntl(screen, fcntl.F_SETPIPE_SZ, 1 << 20)
+        self._keyboard, self._screen = os.fdopen(keyboard, "wb", 0), os.fdopen(screen, "rb", 0)
         self._monitor, monitor = socket.socketpair()
         self._replies = self._monitor.makefile("rb")
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
-        command += ["-chardev", f"socket,id=console,fd={serial.fileno()}", "-serial", "chardev:console"]
+        command += ["-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console"]
         command += ["-chardev", f"socket,id=qmp,fd={monitor.fileno()}", "-mon", "chardev=qmp,mode=control"]
-        with serial, monitor:
+        with os.fdopen(serial_in) as stdin, os.fdopen(serial_out, "w") as stdout, monitor:
             self._process = subprocess.Popen(
                 command,
-                stdin=subprocess.DEVNULL,
-                stdout=self._errors,
+                stdin=stdin,
+                stdout=stdout,
                 stderr=self._errors,
-                pass_fds=(serial.fileno(), monitor.fileno()),
+                pass_fds=(monitor.fileno(),),
             )
         self._reader = threading.Thread(target=self._read_console, daemon=True)
         self._reader.start()
@@ -75,7 +82,7 @@ class Vm:
 
     def __exit__(self, *_: object) -> None:
         self.power_cut()
-        for resource in (self._replies, self._monitor, self._serial, self._errors):
+        for resource in (self._replies, self._monitor, self._keyboard, self._screen, self._errors):
             resource.close()
 
     def expect(self, pattern: str, *, timeout: float | None = None, fail: str | None = None) -> re.Match[str]:
@@ -101,7 +108,7 @@ class Vm:
     def send(self, keys: str | bytes) -> None:
         """Type on the serial console. Firmware takes "\\r" as Enter."""
         try:
-            self._serial.sendall(keys.encode() if isinstance(keys, str) else keys)
+            self._keyboard.write(keys.encode() if isinstance(keys, str) else keys)
         except OSError:
             raise self._error("The machine has stopped.") from None
 
@@ -149,20 +156,19 @@ class Vm:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         held = ""
         try:
-            with contextlib.suppress(ConnectionError):
-                while data := self._serial.recv(65536):
-                    text = held + decoder.decode(data)
-                    unfinished = _UNFINISHED_ESCAPE.search(text)
-                    held = unfinished[0] if unfinished else ""
-                    text = _ESCAPE.sub("", text.removesuffix(held))
-                    with self._changed:
-                        self.raw += data
-                        self.output += text
-                        self._changed.notify_all()
-                    if self._echo:
-                        self._echo(text)
-                    # The UART sends single bytes; let them gather.
-                    time.sleep(0.005)
+            while data := self._screen.read(65536):
+                text = held + decoder.decode(data)
+                unfinished = _UNFINISHED_ESCAPE.search(text)
+                held = unfinished[0] if unfinished else ""
+                text = _ESCAPE.sub("", text.removesuffix(held))
+                with self._changed:
+                    self.raw += data
+                    self.output += text
+                    self._changed.notify_all()
+                if self._echo:
+                    self._echo(text)
+                # The UART sends single bytes; let them gather.
+                time.sleep(0.005)
         finally:
             with self._changed:
                 self._ended = True
