@@ -21,6 +21,7 @@
   COMMAND ("enable", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--break-other-systems] [--at-next-boot [--skip-boot-checks]] [--dry-run]") \
   COMMAND ("disable", JobCommand, "[--cache DEV] --backing DEV [--discard-dirty] [--at-next-boot] [--dry-run]") \
   COMMAND ("attach", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--discard-dirty] [--at-next-boot] [--dry-run]") \
+  COMMAND ("resume", ResumeCommand, "") \
   COMMAND ("hand-off", HandOffCommand, "[FILE]") \
   COMMAND ("start", StartCommand, "--wait SECONDS") \
   COMMAND ("register", RegisterCommand, "DEVICE") \

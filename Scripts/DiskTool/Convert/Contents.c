@@ -12,6 +12,11 @@
 
 #define BOOT_SECTOR_OEM_OFFSET 3
 
+/// A swap area ends its first page with a signature of this size.
+#define SWAP_SIGNATURE_SIZE 10
+
+STATIC CONST CHAR8 *CONST mHibernationSignatures[] = { "S1SUSPEND", "S2SUSPEND", "ULSUSPEND", "LINHIB0001" };
+
 STATIC CONST CHAR8 *CONST mWindowsTypes[] = {
   "e3c9e316-0b5c-4db8-817d-f92df00215ae", // Reserved
   "de94bba4-06d1-4d40-a16a-bfd50179d6ac", // Recovery
@@ -173,6 +178,36 @@ ContentsCheckNoWindows (IN BCACHE_DEVICE *Device, IN CONST GPT *Table)
         Index + 1,
         Device->Name,
         Found);
+    }
+  }
+
+  return TRUE;
+}
+
+BOOLEAN
+ContentsCheckNotHibernated (IN BCACHE_DEVICE *Device, IN CONST GPT *Table)
+{
+  for (UINT32 Index = 0; Index < Table->Header.EntryCount; Index++) {
+    CONST GPT_ENTRY *Entry = GptEntry (Table, Index);
+    UINT8 Page[SIZE_4KB];
+
+    if (Entry == NULL) {
+      continue;
+    }
+
+    if (!ReadOrRefuse (Device, Entry->FirstLba * Table->BlockSize, sizeof (Page), Page)) {
+      return FALSE;
+    }
+
+    for (UINTN Kind = 0; Kind < ARRAY_SIZE (mHibernationSignatures); Kind++) {
+      CONST CHAR8 *Signature = mHibernationSignatures[Kind];
+
+      if (CompareMem (Page + sizeof (Page) - SWAP_SIGNATURE_SIZE, Signature, strlen (Signature)) == 0) {
+        return REFUSE (
+          "Partition %u of %s holds a hibernated system. Start that system and shut it down first.",
+          Index + 1,
+          Device->Name);
+      }
     }
   }
 

@@ -50,4 +50,8 @@ ContentsCheckNoDriver (IN BCACHE_DEVICE *Device);
 BOOLEAN
 ContentsCheckNoWindows (IN BCACHE_DEVICE *Device, IN CONST GPT *Table);
 
+/** Refuses a disk from which a kernel would resume, and write as if nothing had changed. **/
+BOOLEAN
+ContentsCheckNotHibernated (IN BCACHE_DEVICE *Device, IN CONST GPT *Table);
+
 #endif

@@ -4,6 +4,7 @@
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
+#include "Contents.h"
 #include "Members.h"
 #include "Refusal.h"
 
@@ -80,7 +81,9 @@ CheckInnerTable (IN OUT JOB *Job)
       Job->Backing->Name);
   }
 
-  if (!GptRequire (Status, Subject) || !JobCheckTableSize (Job)) {
+  if (
+    !GptRequire (Status, Subject) || !JobCheckTableSize (Job) ||
+    !ContentsCheckNotHibernated (Job->Inner, &Job->Table)) {
     return FALSE;
   }
 

@@ -142,7 +142,7 @@ PlanEnable (IN OUT JOB *Job)
   }
 
   if (
-    !CheckTable (Job) || !CheckGap (Job, &LeftoverEnd) ||
+    !CheckTable (Job) || !CheckGap (Job, &LeftoverEnd) || !ContentsCheckNotHibernated (Job->Backing, &Job->Table) ||
     (((Job->Flags & JOB_BREAK_OTHER_SYSTEMS) == 0) && !ContentsCheckNoWindows (Job->Backing, &Job->Table)) ||
     !MembersCheckNewCache (Job, Job->Backing->BlockSize, &Use)) {
     return FALSE;

@@ -22,12 +22,6 @@ STATIC CONST struct {
   [JobAttach] = { "attach", PlanAttach },
 };
 
-/// The volume as the library gives it, through the cache.
-typedef struct {
-  BCACHE_DEVICE Device;
-  VOLUME *Volume;
-} VOLUME_READER;
-
 CONST CHAR8 *
 JobName (IN JOB_KIND Kind)
 {
@@ -156,22 +150,18 @@ JobOpenVolume (IN OUT JOB *Job)
 STATIC BOOLEAN
 ReadThroughCache (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, VOID *Buffer)
 {
-  return VolumeRead (BASE_CR (This, VOLUME_READER, Device)->Volume, Offset, Length, Buffer) == BcacheOk;
+  return VolumeRead (&BASE_CR (This, JOB, Cached)->Volume, Offset, Length, Buffer) == BcacheOk;
 }
 
 GPT_STATUS
 JobReadInnerTable (IN OUT JOB *Job)
 {
-  VOLUME_READER Reader = { Job->Uncached.Device, &Job->Volume };
-  BCACHE_DEVICE *Source = &Job->Uncached.Device;
   GPT_STATUS Status;
 
-  Reader.Device.Read = ReadThroughCache;
-  if (Job->CacheCounts) {
-    Source = (Job->LiveVolume != NULL) ? Job->LiveVolume : &Reader.Device;
-  }
-
-  Status = GptRead (Source, &Job->Table);
+  Job->Cached = Job->Uncached.Device;
+  Job->Cached.Read = ReadThroughCache;
+  Job->Inner = !Job->CacheCounts ? &Job->Uncached.Device : (Job->LiveVolume != NULL) ? Job->LiveVolume : &Job->Cached;
+  Status = GptRead (Job->Inner, &Job->Table);
   Job->HasTable = Status == GptOk;
   return Status;
 }

@@ -52,8 +52,10 @@ typedef struct {
   BOOLEAN VolumeIsOpen;
   BOOLEAN CacheCounts; ///< The backing's data is, or may be, in the job's cache.
   BOOLEAN HasTable;
-  GPT Table;       ///< The partitions, on the plain disk or inside the volume.
-  WINDOW Uncached; ///< The volume, read straight from the backing.
+  GPT Table;            ///< The partitions, on the plain disk or inside the volume.
+  WINDOW Uncached;      ///< The volume, read straight from the backing.
+  BCACHE_DEVICE Cached; ///< The volume, read through the cache.
+  BCACHE_DEVICE *Inner; ///< Whichever gives the volume's true contents, once its table has been read.
 } JOB;
 
 /** Returns the name of a job's command. **/

@@ -10,6 +10,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -52,14 +53,45 @@ UsersFindVolume (IN CONST TARGET *Backing, OUT CHAR8 *Path)
   return TRUE;
 }
 
+STATIC BOOLEAN
+CheckNoLoopDevice (IN CONST TARGET *Image)
+{
+  CHAR8 File[PATH_MAX];
+  glob_t Loops = { 0 };
+  BOOLEAN Busy = FALSE;
+
+  glob (SYSFS_ROOT "/block/loop*/loop/backing_file", 0, NULL, &Loops);
+  for (UINTN Index = 0; Index < Loops.gl_pathc; Index++) {
+    FILE *Attribute = fopen (Loops.gl_pathv[Index], "re");
+
+    if (Attribute == NULL) {
+      continue;
+    }
+
+    if (fgets (File, sizeof (File), Attribute) != NULL) {
+      File[strcspn (File, "\n")] = '\0';
+      Busy |= IsSameDevice (File, Image->Path);
+    }
+
+    fclose (Attribute);
+  }
+
+  globfree (&Loops);
+  return !Busy || REFUSE ("%s is busy: a loop device is attached to it. Detach that with losetup first.", Image->Path);
+}
+
 BOOLEAN
 UsersCheckIdle (IN CONST TARGET *Target OPTIONAL)
 {
   CHAR8 Volume[PATH_MAX];
   BOOLEAN Busy;
 
-  if ((Target == NULL) || (Target->Sysfs[0] == '\0')) {
+  if (Target == NULL) {
     return TRUE;
+  }
+
+  if (Target->Sysfs[0] == '\0') {
+    return CheckNoLoopDevice (Target);
   }
 
   Busy = UsersIncludeBcache (Target) ? UsersFindVolume (Target, Volume) && IsBusy (Volume) : IsBusy (Target->Path);
