@@ -7,3 +7,4 @@
 
 [Components]
   Tests/Uefi/VolumeTest/VolumeTest.inf
+  Tests/Uefi/TimeReads/TimeReads.inf

@@ -1,0 +1,43 @@
+"""Reads through the volume's Block IO, beside the member's own."""
+
+import re
+import statistics
+import tempfile
+from pathlib import Path
+
+from Bench.report import Report, Row
+from Host.pairs import KIB, MIB, Pair
+from Support import uefi_shell
+from tiercache import firmware
+from tiercache.vm import module
+
+SPAN = 64 * MIB
+TARGETS = {640 * KIB: 0.95, 4 * KIB: 0.90}
+
+# One volume is wholly in the cache, in 16,384 extents that lie in order; the other has next to nothing there.
+CASES = {
+    "cache": {"backing_size": SPAN + 8 * KIB, "extents": SPAN // (4 * KIB), "dirty_percent": 100},
+    "backing": {"extents": 10_000},
+}
+
+
+def speed(shell, member, size):
+    """The median over the rounds of the volume's speed as a share of the member's."""
+    output = shell.run(f"TimeReads.efi {member.stat().st_size // 512} {size} {SPAN}")
+    rounds = re.findall(r"round: (\d+) (\d+)", output)
+    return statistics.median(int(direct) / int(volume) for volume, direct in rounds)
+
+
+def run():
+    rows = []
+    for member, settings in CASES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            pair = Pair.at(Path(folder))
+            pair.generate(**settings)
+            application = firmware.test_applications() / "TimeReads.efi"
+            with uefi_shell.start(module(pair.cache, pair.backing), [application]) as shell:
+                for size, target in TARGETS.items():
+                    ratio = speed(shell, getattr(pair, member), size)
+                    what = f"Speed of {size // KIB} KiB reads from the {member}"
+                    rows.append(Row.at_least(target, what, "its own Block IO", ratio, "x"))
+    return Report(rows)
