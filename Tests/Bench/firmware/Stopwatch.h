@@ -1,5 +1,5 @@
 /** @file
-  Times pieces of work against each other.
+  Times pieces of work against each other, in processor time.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
@@ -20,7 +20,7 @@ Now (VOID)
 {
   struct timespec Time;
 
-  clock_gettime (CLOCK_MONOTONIC, &Time);
+  clock_gettime (CLOCK_THREAD_CPUTIME_ID, &Time);
   return (double)Time.tv_sec + ((double)Time.tv_nsec / 1e9);
 }
 

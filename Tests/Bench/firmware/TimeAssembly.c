@@ -7,6 +7,7 @@
 #include <Library/BcacheLib.h>
 #include <err.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -112,6 +113,9 @@ main (int Count, char **Arguments)
     errx (2, "usage: time-assembly CACHE BACKING ROUNDS");
   }
 
+  // Neither side should pay for page faults, which firmware does not have.
+  mallopt (M_MMAP_MAX, 0);
+  mallopt (M_TRIM_THRESHOLD, SIZE_1GB);
   MapImage (&mCache, Arguments[1]);
   MapImage (&mBacking, Arguments[2]);
   mRecording = TRUE;

@@ -11,8 +11,8 @@
 
 #include "Stopwatch.h"
 
-#define REPEATS 64
-#define ROUNDS  500
+#define REPEATS (SIZE_4MB / mLength)
+#define ROUNDS  100
 
 // From isa-l/crc64.h, declared here so that linting needs no ISA-L. It inverts before and after.
 uint64_t
@@ -66,7 +66,7 @@ main (int Count, char **Arguments)
     errx (1, "the routines disagree");
   }
 
-  Bytes = (double)mLength * REPEATS;
+  Bytes = (double)(SIZE_4MB - (SIZE_4MB % mLength));
   printf (
     "{\"ours\": %.0f, \"table\": %.0f, \"isal\": %.0f}\n",
     Bytes / Contestants[0].Seconds,

@@ -8,6 +8,8 @@
 
 #include "Internal.h"
 
+#define STRIDE 16
+
 BCACHE_STATUS
 OverlayReserve (IN OUT BCACHE_MAP *Map, IN OUT OVERLAY *Overlay, IN UINTN MoreRuns)
 {
@@ -33,10 +35,19 @@ MergeRuns (OUT RUN *Out, IN OUT RUN *Old, IN CONST RUN *New, IN CONST RUN *End)
   UINTN OldFirst;
 
   while ((Old < OldEnd) && (New < End)) {
+    // A few keys over many is the usual case.
+    if ((OldEnd - Old > STRIDE) && (Old[STRIDE - 1].End <= New->Start)) {
+      for (Next = Old + STRIDE; Old < Next; Old++) {
+        CopyRun (Out++, Old);
+      }
+
+      continue;
+    }
+
     OldFirst = Old->End <= New->Start;
     if (OldFirst + (New->End <= Old->Start) != 0) {
       // Which comes first cannot be predicted, so it is computed and not branched on.
-      Next = New - ((UINTN)(New - Old) & (0 - OldFirst));
+      Next = (CONST RUN *)((CONST UINT8 *)New - ((UINTN)((CONST UINT8 *)New - (UINT8 *)Old) & (0 - OldFirst)));
       Old += OldFirst;
       New += 1 - OldFirst;
       CopyRun (Out++, Next);
