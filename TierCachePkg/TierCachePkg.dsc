@@ -45,6 +45,7 @@
 !include TierCachePkg/TierCache.dsc.inc
 
 [Components]
+  TierCachePkg/Application/Fallback/Fallback.inf
 
 !ifdef TIERCACHE_TESTS
 !include Tests/Uefi/Tests.dsc.inc

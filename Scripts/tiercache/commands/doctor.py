@@ -1,0 +1,40 @@
+"""`tiercache doctor`"""
+
+import argparse
+import json
+import textwrap
+from pathlib import Path
+
+from tiercache.commands import Subparsers, add_command
+from tiercache.doctor import checks
+
+_DETAILS = """\
+Changes nothing. Run it as root, which it needs to ask the CPU and firmware.
+The exit status is 1 if it finds a problem. The report holds no serial numbers.
+
+examples:
+  tiercache doctor
+  tiercache doctor --report board.json
+"""
+
+
+def register(subparsers: Subparsers) -> None:
+    parser = add_command(subparsers, "doctor", "check this machine and recommend a way to install", _DETAILS)
+    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    parser.add_argument("--report", type=Path, metavar="FILE", help="also write the JSON to a file, to confirm a board")
+    parser.set_defaults(run=_run)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    report = checks.report()
+    as_json = json.dumps(report, indent=2)
+    if arguments.report:
+        arguments.report.write_text(as_json + "\n")
+    if arguments.json:
+        print(as_json)
+    else:
+        for check in report["checks"]:
+            label = f"{check['result']:<8} {check['name']:<12} "
+            print(textwrap.fill(check["message"], 80, initial_indent=label, subsequent_indent=" " * len(label)))
+        print(f"\n{report['advice']}")
+    return int(any(check["result"] == "problem" for check in report["checks"]))

@@ -1,0 +1,46 @@
+"""`tiercache rescue-image`"""
+
+import argparse
+from pathlib import Path
+
+from tiercache.commands import Subparsers, _driver_options, add_command
+from tiercache.install import esp, places
+from tiercache.rom import files
+
+_DETAILS = """\
+A machine started from the stick loads the driver and boots its cached volume.
+Keep one for the day that the cache drive fails or a firmware update removes
+the driver.
+
+example:
+  tiercache rescue-image -o rescue.img
+  dd if=rescue.img of=/dev/disk/by-id/usb-YOUR_STICK bs=1M conv=fsync
+"""
+
+_GPT_ROOM_MIB = 2
+
+
+def register(subparsers: Subparsers) -> None:
+    parser = add_command(subparsers, "rescue-image", "make a USB stick image that boots a cached volume", _DETAILS)
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", required=True, help="the new file to write")
+    _driver_options.add_signing(parser)
+    _driver_options.add_setup_page(parser)
+    parser.set_defaults(run=_run)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    image: Path = arguments.output
+    files.require_new(image)
+    signer = _driver_options.signer(arguments)
+    contents = esp.contents(signer, setup_page=arguments.setup_page)
+    with image.open("xb") as file:
+        file.truncate((esp.SIZE_MIB + _GPT_ROOM_MIB) << 20)
+    try:
+        places.carve(image, contents, "--esp-only")
+    except BaseException:
+        image.unlink()
+        raise
+    print(f"Wrote {image}. Copy it to a USB stick with dd, and try it once.")
+    if signer is None:
+        print("It is unsigned, so it starts only while Secure Boot is off.")
+    return 0

@@ -1,0 +1,1 @@
+"""What `tiercache doctor` knows and checks."""

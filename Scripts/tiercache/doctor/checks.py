@@ -1,0 +1,131 @@
+"""Examine the running machine, without changing it."""
+
+import dataclasses
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tiercache import __version__, host
+from tiercache.convert import scan
+from tiercache.doctor import boards
+from tiercache.doctor.boards import Board, Identity
+from tiercache.errors import TierCacheError
+from tiercache.install import variables
+from tiercache.linux import handoff
+
+Result = Literal["ok", "note", "problem"]
+
+_DMI_FILES = ("sys_vendor", "product_name", "board_name", "bios_vendor", "bios_version")
+# Shorter ones are placeholders, such as "0", and would match other words.
+_SHORTEST_SERIAL = 5
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    result: Result
+    message: str
+
+
+def _uefi() -> Check:
+    if variables.available():
+        return Check("uefi", "ok", "Started in UEFI mode.")
+    return Check("uefi", "problem", "There are no firmware variables. Start in UEFI mode, with CSM off.")
+
+
+def _module(found: dict[str, Any]) -> Check:
+    if found["findings"]:
+        return Check("module", "problem", " ".join(f"{finding['message']}." for finding in found["findings"]))
+    if found["modules"]:
+        return Check("module", "ok", f"Both halves are visible: {found['modules'][0]['product']}.")
+    if len(found["drives"]) >= 2:
+        return Check("module", "note", "No hybrid module was found. Any two drives can make a volume.")
+    return Check("module", "problem", "A volume needs two drives, and fewer are visible.")
+
+
+def _board(board: Board | None) -> Check:
+    if board is None:
+        return Check("board", "note", "Not a known board. install-driver does not depend on the board.")
+    message = f"{board.name} ({board.tier}). Slot: {board.slot}. Settings: {board.settings}."
+    return Check("board", "note" if board.tier == "candidate" else "ok", message)
+
+
+def _boot_guard(state: host.BootGuard) -> Check:
+    message = {
+        host.BootGuard.OFF: "Off.",
+        host.BootGuard.MEASURED: "Measures the firmware, so flashing would change the TPM's values.",
+        host.BootGuard.ENFORCED: "Enforced. Never flash this board.",
+        host.BootGuard.UNKNOWN: "Not known, so do not flash. On Intel, run as root after `modprobe msr`.",
+    }[state]
+    return Check("boot-guard", "ok" if state is host.BootGuard.OFF else "note", message)
+
+
+def _secure_boot() -> Check:
+    if variables.secure_boot():
+        return Check("secure-boot", "note", "On. A driver on a drive must be signed with a key in db.")
+    return Check("secure-boot", "ok", "Off.")
+
+
+def _kernel(release: str) -> Check:
+    lists = (host.text(f"/lib/modules/{release}/modules.{name}") for name in ("dep", "builtin"))
+    if host.path("/sys/fs/bcache").is_dir() or any(re.search(r"/bcache\.ko", text) for text in lists):
+        return Check("kernel", "ok", f"Linux {release} has bcache.")
+    return Check("kernel", "problem", f"Linux {release} has no bcache. Use a kernel built with CONFIG_BCACHE.")
+
+
+def _driver() -> Check:
+    try:
+        if handoff.read() is not None:
+            return Check("driver", "ok", "Firmware loaded the driver at this boot.")
+    except TierCacheError as error:
+        return Check("driver", "problem", f"Whether firmware loaded the driver cannot be told: {error}")
+    if variables.ours("Driver"):
+        return Check(
+            "driver",
+            "problem",
+            "Installed, but not loaded at this boot. Restart. If that does not help, check its signature, "
+            'or put "TierCache fallback" first in the boot order.',
+        )
+    return Check("driver", "problem" if host.boots_from_volume() else "note", "Not loaded at this boot.")
+
+
+def _route(board: Board | None, guard: host.BootGuard, driver: Check, cache: str) -> tuple[str, str]:
+    """The route's name, and the next step."""
+    if driver.result == "ok":
+        return "none", "The driver is in place. Keep a stick from `tiercache rescue-image`."
+    route = board.route if board else "install-driver"
+    if route == "source" and guard is not host.BootGuard.ENFORCED:
+        return route, "Build coreboot with the payload in Platform/UefiPayload, or try `tiercache install-driver`."
+    if route == "flash" and guard is host.BootGuard.OFF:
+        return route, "Rehearse with `tiercache flash --programmer P --dry-run`."
+    signing = " --key db.key --cert db.pem" if variables.secure_boot() else ""
+    return "install-driver", f"Run `tiercache install-driver --cache {cache}{signing}`. It needs no flashing."
+
+
+def _anonymous(text: str, found: dict[str, Any]) -> str:
+    """Messages from elsewhere may name a drive by its serial number, or by the stem that a module's halves share."""
+    for drive in found["drives"]:
+        if len(stem := re.sub(r"-[12]$", "", drive["serial"] or "")) >= _SHORTEST_SERIAL:
+            text = text.replace(stem, "[serial]")
+    return text
+
+
+def report() -> dict[str, Any]:
+    """Everything that doctor found. It holds no serial number, UUID, label or host name."""
+    identity = Identity(*(host.text(f"/sys/class/dmi/id/{name}") for name in _DMI_FILES))
+    board = next((board for board in boards.known() if board.matches(identity)), None)
+    found = scan.scan(host.path("/sys"))
+    guard, driver = host.boot_guard(), _driver()
+    release = host.text("/proc/sys/kernel/osrelease")
+    checks = [_uefi(), _module(found), _board(board), _boot_guard(guard), _secure_boot(), _kernel(release), driver]
+    route, advice = _route(board, guard, driver, (found["proposal"] or {}).get("cache", "DEV"))
+    return {
+        "version": __version__,
+        "machine": dataclasses.asdict(identity),
+        "board": board and {"name": board.name, "tier": board.tier},
+        "drives": [{key: drive[key] for key in ("model", "size", "product", "role")} for drive in found["drives"]],
+        "root_cached": host.boots_from_volume(),
+        "checks": [{**dataclasses.asdict(check), "message": _anonymous(check.message, found)} for check in checks],
+        "route": route,
+        "advice": advice,
+    }
