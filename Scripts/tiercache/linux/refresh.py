@@ -36,7 +36,8 @@ def _empty_result(pin: Path) -> dict[str, Any]:
 
 
 def _warm_pin(pin: Path, warmers: dict[sysfs.Volume, Warmer], room: dict[sysfs.Volume, int]) -> dict[str, Any]:
-    result = _empty_result(pin) | {"refreshed": datetime.now().astimezone().isoformat(timespec="seconds")}
+    result = _empty_result(pin)
+    result["refreshed"] = datetime.now().astimezone().isoformat(timespec="seconds")
     try:
         files = pin_files.expand(pin)
     except (OSError, RuntimeError) as error:  # The second is pathlib's for a loop of links.

@@ -1,0 +1,160 @@
+"""Three boots of one Debian system, through firmware, shim and GRUB. Each is a fixture that records what it saw."""
+
+import base64
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from debian_guest import Debian, Shell, boot
+from Support.initramfs_rig import qemu_write_cache
+from Support.installed_debian import BCACHE, HOLD_DIRTY_DATA, WAIT_FOR_UNITS, Installed
+from tiercache import paths, process
+from tiercache.linux.sysfs import parse_amount
+from tiercache.vm import Vm, kernels
+
+_MODULES = ["nvme", "ext4", "crc32c_generic", "bcache", "vfat", "nls_cp437", "nls_ascii", "efivarfs"]
+_RULE = paths.source_root() / "Platform/Linux/Udev/72-tiercache-tuning.rules"
+_TUNING = dict(re.findall(r'^ATTR\{bcache/(.*)\}="(\d+[kMG]?)"$', _RULE.read_text(), re.MULTILINE))
+_CONTROLLER = f"/dev/$(basename $(readlink -f {BCACHE}/../device))"
+
+
+@pytest.fixture(scope="module")
+def system(tmp_path_factory):
+    """With the next kernel ready in /root/next."""
+    kernel = kernels.get("6.12")
+    files = {f"/usr/lib/modules/{kernel.release}/kernel/{file.name}": file for file in kernel.module_files(_MODULES)}
+    files |= {
+        f"/usr/lib/modules/{kernel.release}/{file.name}": file
+        for file in kernel.root.glob("lib/modules/*/modules.builtin*")
+    }
+    files |= {"/root/next/vmlinuz": kernel.image, f"/boot/config-{kernel.release}": "CONFIG_RD_ZSTD=y\n"}
+    setup = f"depmod {kernel.release}; mkinitramfs -o /root/next/initrd.img {kernel.release}"
+    return Installed.at(tmp_path_factory.mktemp("life"), Debian(files=files, setup=setup))
+
+
+@pytest.fixture(scope="module")
+def first(system):
+    """The cache is new. The unit warms it, and the machine is shut down."""
+    seen = SimpleNamespace()
+    with boot(system.machine()) as shell:
+        shell.run(WAIT_FOR_UNITS)
+        shell.run("systemctl stop tiercache-refresh.timer")
+        seen.table = base64.b64decode(shell.run("base64 /sys/firmware/acpi/tables/UEFI").output)
+        seen.tuning = shell.run(f"cd {BCACHE}; cat {' '.join(_TUNING)}").output.split()
+        seen.hibernation = shell.run(
+            "/lib/systemd/systemd-sleep hibernate || journalctl -o cat -u tiercache-no*"
+        ).output
+        seen.cold_pins = shell.json("tiercache pin --json /usr/lib/grub/x86_64-efi-signed sfdisk")["pins"]
+        shell.run("systemctl start tiercache-refresh.service")
+        seen.status = shell.json("tiercache status --json")
+        seen.failed_units = shell.run("systemctl --failed --no-legend").output
+        shell.run("echo 7 >/proc/sys/kernel/printk")
+        shell.power_off()
+        seen.shutdown = shell.vm.output
+    return seen
+
+
+@pytest.fixture(scope="module")
+def second(system, first):
+    """The loader's reads are counted. The kernel is replaced in writeback mode, and the power is cut."""
+    seen = SimpleNamespace()
+    with Vm(system.machine(), time_limit=1800) as vm:
+        vm.expect("grub: loaded")
+        seen.loader = vm.block_stats()
+        shell = Shell(vm)
+        seen.loaded_bytes = int(shell.run("cat /boot/vmlinuz /boot/initrd.img | wc -c").output)
+        seen.pins = shell.json("tiercache pin --refresh --json")["pins"]
+
+        seen.write_cache = [qemu_write_cache(vm, "backing")]
+        shell.run(HOLD_DIRTY_DATA)
+        seen.write_cache.append(qemu_write_cache(vm, "backing"))
+        shell.run(f"systemctl stop tiercache-guard.timer; nvme set-feature {_CONTROLLER} -f 6 -v 1")
+        seen.write_cache.append(qemu_write_cache(vm, "backing"))
+        shell.run(f"nvme reset {_CONTROLLER}; udevadm settle")
+        seen.write_cache.append(qemu_write_cache(vm, "backing"))
+
+        shell.run("rm /boot/vmlinuz* /boot/initrd.img*; cp /root/next/* /boot; sync")
+    return seen
+
+
+@pytest.fixture(scope="module")
+def third(system, second):
+    """First without the cache, then with it."""
+    seen = SimpleNamespace()
+    with Vm(system.machine(with_cache=False)) as vm:
+        seen.refusal = vm.expect(r"TierCache: .*\n")[0]
+    with boot(system.machine()) as shell:
+        seen.write_cache = [qemu_write_cache(shell.vm, "backing")]
+        seen.release = shell.run("uname -r").output.strip()
+        seen.console = shell.vm.output
+        seen.status = shell.run("tiercache status").output
+        seen.entry = shell.json("tiercache-disk hand-off")["volumes"][0]
+        seen.state = shell.run(f"tiercache mode writethrough >/dev/null 2>&1; cat {BCACHE}/state").output
+        seen.write_cache.append(qemu_write_cache(shell.vm, "backing"))
+    return seen
+
+
+def test_iasl_accepts_the_table(first, tmp_path):
+    (tmp_path / "table.dat").write_bytes(first.table)
+    result = process.run(["iasl", "-d", "table.dat"], cwd=tmp_path)
+    listing = (tmp_path / "table.dsl").read_text()
+    assert "7C1E5B3A-9D42-4F68-B0A7-3E6D21C48F95" in listing
+    assert not re.search(r"(?i)error|warning|incorrect|\*\*\*\*", result.stdout + result.stderr + listing)
+
+
+def test_status_agrees_with_firmware_on_the_drives(first):
+    (volume,), (entry,) = first.status["volumes"], first.status["firmware"]["volumes"]
+    assert (volume["mode"], volume["state"], volume["warnings"]) == ("writethrough", "clean", [])
+    assert entry["backing"]["uuid"] == volume["uuid"]
+    for half in ("cache", "backing"):
+        assert [entry[half][key] for key in ("serial", "size")] == [volume[half][key] for key in ("serial", "size")]
+        assert volume[half]["wear_percent"] == 0
+    assert first.failed_units == ""
+
+
+def test_the_tuning_is_applied(first):
+    assert _TUNING
+    assert list(map(parse_amount, first.tuning)) == list(map(parse_amount, _TUNING.values()))
+
+
+def test_hibernation_is_refused_with_the_reason(first):
+    assert "disabled by configuration" in first.hibernation
+    assert "can corrupt the volume" in first.hibernation
+    assert first.status["hibernation_blocked"]
+
+
+def test_shutdown_closes_the_volume_without_waiting(first):
+    assert "Timeout waiting for devices to be closed" not in first.shutdown
+    assert "All devices stopped" in first.shutdown
+
+
+def test_the_second_boots_loader_reads_from_the_fast_drive(second):
+    slow = second.loader["backing"]["rd_bytes"]
+    print(f"loaded {second.loaded_bytes}, slow drive {slow}, fast drive {second.loader['cache']['rd_bytes']}")
+    assert second.loader["cache"]["rd_bytes"] > second.loaded_bytes
+    assert slow <= second.loaded_bytes // 100
+
+
+def test_pins_are_warm_after_a_reboot(first, second):
+    cold, warm = first.cold_pins[0], second.pins[0]
+    assert cold["fast_bytes"] < cold["bytes"] // 10
+    assert warm["fast_bytes"] > warm["bytes"] * 0.9 > 4_000_000
+    assert second.pins[1]["files"] > 3
+
+
+def test_the_write_cache_follows_the_mode_and_survives_a_controller_reset(second, third):
+    assert second.write_cache == [True, False, True, False]
+    assert (third.write_cache, third.state) == ([False, True], "clean\n")
+
+
+def test_a_dirty_system_without_its_cache_explains_itself(third):
+    assert "the newest data is only in the cache. Reconnect the cache drive" in third.refusal
+
+
+def test_the_new_kernel_boots_after_a_power_cut_and_status_shows_the_reconstruction(third):
+    print(third.status)
+    assert third.release == kernels.get("6.12").release
+    assert third.entry["dirty_bytes"] > kernels.get("6.12").image.stat().st_size
+    figures = re.search(r"TierCache: .*(replayed \d+ journal keys?, checked \d+ nodes?)", third.console)[1]
+    assert figures in third.status

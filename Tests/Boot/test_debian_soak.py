@@ -1,0 +1,135 @@
+"""Real Debian on bad days, with the other initramfs generator, encrypted, and across a GRUB upgrade."""
+
+import dataclasses
+import os
+import re
+import time
+
+import pytest
+
+from debian_guest import Debian, Shell, boot
+from Support.initramfs_rig import CLEAN, STALE, qemu_write_cache
+from Support.installed_debian import BCACHE, WAIT_FOR_UNITS, Installed, firmware_entry
+from tiercache.vm import Vm, module
+from tiercache.vm.guest import Guest
+
+pytestmark = pytest.mark.soak
+
+STOPPED = "the root file system is on a volume that cannot start"
+
+
+def attach_and_warm(system):
+    """Stands in for a first boot: afterwards the cache holds the first 64 MiB of the volume."""
+    script = f"""
+        for half in cache backing; do echo /dev/disk/$half >/sys/fs/bcache/register; done
+        for knob in sequential_cutoff cache/congested_read_threshold_us cache/congested_write_threshold_us; do
+          echo 0 >{BCACHE}/$knob
+        done
+        dd if=/dev/bcache0 of=/dev/null bs=64k count=1024 iflag=direct
+        echo 1 >{BCACHE}/cache/stop
+        while [ -e /sys/block/nvme0n1/bcache ] || [ -e /sys/block/nvme1n1/bcache ]; do sleep 0.1; done
+    """
+    Guest(script).run(module(system.cache, system.backing))
+    return system
+
+
+def backing_state(system):
+    with system.backing.open("rb") as file:
+        return os.pread(file.fileno(), 1, 4096 + 111)[0] >> 5 & 3
+
+
+def with_cache_on_sata(machine):
+    """Firmware has a driver for that, and the guest's initramfs has none."""
+    backing, cache = machine.drives
+    return dataclasses.replace(machine, drives=[backing, dataclasses.replace(cache, bus="sata")])
+
+
+def test_a_writethrough_system_survives_losing_and_regaining_its_cache(tmp_path):
+    system = attach_and_warm(Installed.at(tmp_path, Debian()))
+    with boot(system.machine(with_cache=False)) as shell:
+        assert "login:" in shell.vm.output
+        assert firmware_entry(shell)["verdict"] == "degraded"
+        status = shell.run("tiercache status").output
+        assert "No cache is attached" in status
+        assert "NOT RUNNING" not in status
+        # The cache still holds the old ESP, and the old superblock and inodes of the root.
+        sums = shell.run("head -c 1M /dev/urandom | tee /boot/efi/new >/new; sync; md5sum /new /boot/efi/new").output
+    assert backing_state(system) == STALE
+
+    with Vm(system.machine(), time_limit=1800) as vm:
+        vm.expect("grub: loaded")
+        deadline = time.monotonic() + 1500
+        while backing_state(system) != CLEAN:
+            assert time.monotonic() < deadline, vm.output
+            time.sleep(0.002)
+
+    with boot(system.machine()) as shell:
+        print("after the reset:", firmware_entry(shell)["message"])
+        assert shell.run("md5sum /new /boot/efi/new").output == sums
+        assert shell.run(f"cat {BCACHE}/state {BCACHE}/cache/congested_read_threshold_us").output == "clean\n0\n"
+
+
+def test_the_root_boots_with_dracut(tmp_path):
+    system = attach_and_warm(Installed.at(tmp_path, Debian(initramfs="dracut"), writeback=True))
+    with boot(system.machine()) as shell:
+        assert not qemu_write_cache(shell.vm, "backing")
+        assert shell.run("ls /run/tiercache/initqueue-done; findmnt -no SOURCE /").output.endswith("/dev/bcache0p2\n")
+        assert firmware_entry(shell)["verdict"] == "cached"
+        shell.run(WAIT_FOR_UNITS, timeout=300)
+
+
+def test_dracut_stops_with_the_way_out_and_that_works(tmp_path):
+    system = attach_and_warm(Installed.at(tmp_path, Debian(initramfs="dracut", append="rd.shell")))
+    with Vm(with_cache_on_sata(system.machine()), time_limit=1800) as vm:
+        way_out = vm.expect(r"does not see the cache drive .* run '(tiercache-disk .*)'", fail="debian: ready")[1]
+        vm.expect(STOPPED)
+        if vm.expect(r"(Press Enter for maintenance)|# $")[1]:
+            vm.send("\n")
+            vm.expect(r"# $")
+        vm.send(f"{way_out}; exit\n")
+        assert Shell(vm).run(f"cat {BCACHE}/state").output == "inconsistent\n"
+
+
+def test_an_encrypted_root_boots_and_is_recognised_when_it_cannot(tmp_path):
+    system = attach_and_warm(Installed.at(tmp_path, Debian(luks=True, append="tiercache.wait=2")))
+    with Vm(with_cache_on_sata(system.machine()), time_limit=1800) as vm:
+        vm.expect(STOPPED, fail="Waiting for encrypted|debian: ready")
+        vm.expect(r"does not see the cache drive(?s:.*)\(initramfs\) ")
+    with boot(system.machine()) as shell:
+        assert shell.run("lsblk -snro TYPE /dev/mapper/root").output.split()[:3] == ["crypt", "part", "disk"]
+        assert firmware_entry(shell)["verdict"] == "cached"
+        (pin,) = shell.json("tiercache pin --json /usr/bin/perl")["pins"]
+        assert (pin["problem"], pin["files"] > 1) == (None, True)
+
+        shell.run(WAIT_FOR_UNITS)
+        shell.run("echo 7 >/proc/sys/kernel/printk")
+        shell.power_off()
+        assert "All devices stopped" in shell.vm.output
+
+
+def test_suspend_a_grub_upgrade_and_then_a_machine_without_acpi(tmp_path):
+    system = Installed.at(tmp_path, Debian(), writeback=True)
+    variables = tmp_path / "vars.fd"
+    with boot(system.machine(vars=variables)) as shell:
+        controller = f"/dev/$(basename $(readlink -f {BCACHE}/../device))"
+        shell.run(f"systemctl stop tiercache-*.timer; nvme set-feature {controller} -f 6 -v 1")
+        assert qemu_write_cache(shell.vm, "backing")
+        # The kernel's own test mode suspends the drives, and wakes without an alarm clock.
+        shell.run(
+            "echo devices >/sys/power/pm_test; echo s2idle >/sys/power/mem_sleep; systemctl start systemd-suspend"
+        )
+        assert "suspend exit" in shell.run("dmesg").output
+        assert not qemu_write_cache(shell.vm, "backing")
+        assert shell.run(f"cat {BCACHE}/writeback_running").output == "1\n"
+
+        # What the package's own upgrade script runs, on a system without the signed build, which has every module.
+        shell.run("rm -r /usr/lib/grub/x86_64-efi-signed /boot/efi/EFI/BOOT /boot/grub/grub.cfg")
+        shell.run("mkdir /boot/grub/x86_64-efi; touch /boot/grub/x86_64-efi/core.efi /boot/grub/grub.cfg")
+        print(shell.run("dpkg-reconfigure grub-efi-amd64; efibootmgr -v; sync").output)
+        shell.run("cmp /boot/grub/x86_64-efi/core.efi /boot/efi/EFI/debian/grubx64.efi")
+
+    with boot(system.machine(vars=variables, extra_args=["-machine", "acpi=off"])) as shell:
+        assert re.search(r'starting Boot\w+ "debian"', shell.vm.output)
+        assert shell.run("findmnt -no SOURCE /").output == "/dev/bcache0p2\n"
+        print(shell.run("ls /sys/firmware/acpi/tables; tiercache status", check=False).output)
+        assert not qemu_write_cache(shell.vm, "backing")
