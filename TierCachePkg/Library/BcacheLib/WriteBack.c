@@ -10,6 +10,12 @@
 
 #define CHUNK_SIZE ((UINTN)SIZE_1MB / 2)
 
+/// Progress counts cached bytes: by offset it would leap, because data lies unevenly on a volume.
+typedef struct {
+  UINT64 Done;
+  UINT64 Total;
+} METER;
+
 /** Copies a piece of at most CHUNK_SIZE. Buffers holds two chunks. **/
 STATIC BCACHE_STATUS
 CopyPiece (IN BCACHE_MAP *Map, IN UINT64 Offset, IN CONST BCACHE_EXTENT *Piece, IN UINT8 *Buffers)
@@ -32,14 +38,15 @@ CopyPiece (IN BCACHE_MAP *Map, IN UINT64 Offset, IN CONST BCACHE_EXTENT *Piece, 
 
 /** Copies the readable blocks of a clean piece. For the others, reads already come from the backing. **/
 STATIC BCACHE_STATUS
-CopyReadableBlocks (IN BCACHE_MAP *Map, IN UINT64 Offset, IN CONST BCACHE_EXTENT *Piece, IN UINT8 *Buffers)
+CopyReadableBlocks (
+  IN BCACHE_MAP *Map, IN UINT64 Offset, IN CONST BCACHE_EXTENT *Piece, IN UINT8 *Buffers, IN CONST METER *Meter)
 {
   BCACHE_EXTENT Block = *Piece;
   BCACHE_STATUS Status;
   UINT64 Done;
 
   for (Done = 0; Done < Piece->Length; Done += Block.Length) {
-    ReportProgress (Map, BcacheTaskWriteBack, Offset + Done, Map->Backing->VolumeSize);
+    ReportProgress (Map, BcacheTaskWriteBack, Meter->Done + Done, Meter->Total);
     Block.CacheOffset = Piece->CacheOffset + Done;
     Block.Length = MIN (Piece->Length - Done, Map->Cache->BlockSize);
     Status = CopyPiece (Map, Offset + Done, &Block, Buffers);
@@ -52,29 +59,48 @@ CopyReadableBlocks (IN BCACHE_MAP *Map, IN UINT64 Offset, IN CONST BCACHE_EXTENT
 }
 
 STATIC BCACHE_STATUS
+CountCachedBytes (IN BCACHE_MAP *Map, IN OUT METER *Meter)
+{
+  UINT64 Size = Map->Backing->VolumeSize;
+  UINT64 Offset;
+  BCACHE_EXTENT Piece;
+
+  for (Offset = 0; Offset < Size; Offset += Piece.Length) {
+    ReportProgress (Map, BcacheTaskWriteBack, 0, Size);
+    RETURN_IF_FAILED (LookupPiece (Map, Offset, Size - Offset, &Piece));
+    Meter->Total += (Piece.Place != BcachePlaceBacking) ? Piece.Length : 0;
+  }
+
+  return BcacheOk;
+}
+
+STATIC BCACHE_STATUS
 CopyVolume (IN BCACHE_MAP *Map, IN UINT8 *Buffers)
 {
   UINT64 Size = Map->Backing->VolumeSize;
   UINT64 Offset;
   BCACHE_EXTENT Piece;
   BCACHE_STATUS Status;
+  METER Meter = { 0, 1 }; // The one is the flush.
 
+  RETURN_IF_FAILED (CountCachedBytes (Map, &Meter));
   for (Offset = 0; Offset < Size; Offset += Piece.Length) {
-    ReportProgress (Map, BcacheTaskWriteBack, Offset, Size);
+    ReportProgress (Map, BcacheTaskWriteBack, Meter.Done, Meter.Total);
     RETURN_IF_FAILED (LookupPiece (Map, Offset, Size - Offset, &Piece));
     if (Piece.Place != BcachePlaceBacking) {
       RETURN_IF_FAILED (BcacheLookup (Map, Offset, MIN (Size - Offset, CHUNK_SIZE), &Piece));
       Status = CopyPiece (Map, Offset, &Piece, Buffers);
       if ((Status == BcacheReadFailed) && (Piece.Place == BcachePlaceClean)) {
-        Status = CopyReadableBlocks (Map, Offset, &Piece, Buffers);
+        Status = CopyReadableBlocks (Map, Offset, &Piece, Buffers, &Meter);
       }
 
       RETURN_IF_FAILED (Status);
+      Meter.Done += Piece.Length;
     }
   }
 
   RETURN_IF_FAILED (DeviceFlush (Map->Backing->Device));
-  ReportProgress (Map, BcacheTaskWriteBack, Size, Size);
+  ReportProgress (Map, BcacheTaskWriteBack, Meter.Total, Meter.Total);
   return BcacheOk;
 }
 
