@@ -9,8 +9,11 @@
 [LibraryClasses]
   BcacheLib|TierCachePkg/Library/BcacheLib/BcacheLib.inf
   Crc64Lib|TierCachePkg/Library/Crc64Lib/Crc64Lib.inf
+  ModuleLib|TierCachePkg/Library/ModuleLib/ModuleLib.inf
   TextLib|TierCachePkg/Library/TextLib/TextLib.inf
+  TierCacheClientLib|TierCachePkg/Library/TierCacheClientLib/TierCacheClientLib.inf
   VolumeLib|TierCachePkg/Library/VolumeLib/VolumeLib.inf
 
 [Components.X64]
   TierCachePkg/TierCacheDxe/TierCacheDxe.inf
+  TierCachePkg/TierCacheSetupDxe/TierCacheSetupDxe.inf

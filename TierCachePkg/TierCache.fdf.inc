@@ -6,3 +6,4 @@
 ##
 
 INF TierCachePkg/TierCacheDxe/TierCacheDxe.inf
+INF TierCachePkg/TierCacheSetupDxe/TierCacheSetupDxe.inf

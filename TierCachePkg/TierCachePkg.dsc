@@ -46,6 +46,7 @@
 
 [Components]
   TierCachePkg/Application/Fallback/Fallback.inf
+  TierCachePkg/Application/TierCache/TierCache.inf
 
 !ifdef TIERCACHE_TESTS
 !include Tests/Uefi/Tests.dsc.inc

@@ -8,3 +8,4 @@
 [Components]
   Tests/Uefi/VolumeTest/VolumeTest.inf
   Tests/Uefi/TimeReads/TimeReads.inf
+  Tests/Uefi/Disguise/Disguise.inf

@@ -17,6 +17,8 @@ struct WAITING_LINE {
   WAITING_LINE *Next;
 };
 
+BOOLEAN gConsoleHeld;
+
 STATIC WAITING_LINE *mWaiting;
 STATIC EFI_EVENT mRetryEvent;
 STATIC EFI_EVENT mReadyToBootEvent;
@@ -91,7 +93,7 @@ Retry (IN EFI_EVENT Event, IN VOID *Context)
 VOID
 SayInPassing (IN CONST CHAR8 *Line)
 {
-  if ((mWaiting == NULL) && HasConsole ()) {
+  if (!gConsoleHeld && (mWaiting == NULL) && HasConsole ()) {
     Write (Line);
   }
 }
@@ -103,7 +105,7 @@ Say (IN CONST CHAR8 *Line)
   UINTN Size = AsciiStrLen (Line) + 1;
   WAITING_LINE **Link = &mWaiting;
 
-  if (HasConsole ()) {
+  if (!gConsoleHeld && HasConsole ()) {
     WriteWaitingLines (NULL, NULL);
     Write (Line);
   } else {
@@ -115,7 +117,7 @@ Say (IN CONST CHAR8 *Line)
     if (*Link != NULL) {
       CopyMem (*Link + 1, Line, Size);
       mConsoleSeen = FALSE;
-      gBS->SetTimer (mRetryEvent, TimerPeriodic, RETRY_PERIOD);
+      gBS->SetTimer (mRetryEvent, gConsoleHeld ? TimerCancel : TimerPeriodic, RETRY_PERIOD);
     }
   }
 

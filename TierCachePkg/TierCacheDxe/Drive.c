@@ -18,8 +18,6 @@
 #define ATA_STATUS_FAILED   0x21
 #define ATA_ERROR_ABORTED   0x04
 
-#define NVME_IDENTIFY_CONTROLLER 1
-
 /** Finds a protocol on the member or above it. *Rest is the part of the member's path below that handle. **/
 STATIC VOID *
 FindAbove (IN CONST MEMBER *Member, IN EFI_GUID *Protocol, OUT EFI_DEVICE_PATH_PROTOCOL **Rest)

@@ -25,9 +25,13 @@
 #include <Protocol/BlockIo2.h>
 #include <Protocol/ComponentName2.h>
 #include <Protocol/DriverBinding.h>
+#include <Protocol/DriverHealth.h>
 #include <Protocol/NvmExpressPassthru.h>
+#include <Protocol/TierCache.h>
 
 #define MAX_MEMBERS 64
+
+#define NVME_IDENTIFY_CONTROLLER 1
 
 typedef struct DISK DISK;
 
@@ -62,6 +66,8 @@ struct DISK {
   UINT64 Microseconds; ///< That opening took.
   EFI_HANDLE Handle;   ///< NULL unless published.
   BOOLEAN Blocked;     ///< It should have been withdrawn, but is in use. All I/O fails.
+  BOOLEAN Explained;   ///< What is wrong with the hardware beneath it has been printed.
+  UINT64 Id;           ///< In the public protocol; 0 until a client has seen it.
   EFI_DEVICE_PATH_PROTOCOL *Path;
   EFI_BLOCK_IO_MEDIA Media;
   EFI_BLOCK_IO_PROTOCOL BlockIo;
@@ -207,6 +213,10 @@ EndWork (VOID);
 //
 // Console.c
 //
+
+/// While a client owns the screen, lines wait for the next line after it, or for the next boot attempt.
+extern BOOLEAN gConsoleHeld;
+
 EFI_STATUS
 ConsoleInit (VOID);
 
@@ -234,5 +244,34 @@ VOID PublishHandOff (VOID);
 /** Counts a read that a member made for its Reader. **/
 VOID
 NoteMemberRead (IN CONST MEMBER *Member, IN UINT64 Offset, IN UINTN Length);
+
+//
+// Actions.c
+//
+
+/** Returns the TIER_CACHE_ACTION_* bits that the disk allows now. **/
+UINT32
+OfferedActions (IN CONST DISK *Disk);
+
+/** Does the work of the public protocol's Act(), at TPL_CALLBACK. **/
+EFI_STATUS
+PerformAction (IN OUT DISK *Disk, IN UINT32 Action, IN PROGRESS_LISTENER Listener, OUT CHAR8 *Reason);
+
+//
+// Findings.c, Health.c, Protocol.c
+//
+extern EFI_DRIVER_HEALTH_PROTOCOL gDriverHealth;
+extern TIER_CACHE_PROTOCOL gTierCache;
+
+/** Prints, once for each disk, the faults of hardware and settings that affect it. **/
+VOID ExplainNewDisks (VOID);
+
+/** Tells whether the disk is published, and the drives that it needs still answer. **/
+BOOLEAN
+DiskIsServing (IN CONST DISK *Disk);
+
+VOID ForgetHealthMessages (VOID);
+
+VOID ForgetSurvey (VOID);
 
 #endif

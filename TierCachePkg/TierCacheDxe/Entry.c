@@ -48,10 +48,16 @@ TierCacheUnload (IN EFI_HANDLE ImageHandle)
     &gDriverBinding,
     &gEfiComponentName2ProtocolGuid,
     &gComponentName,
+    &gEfiDriverHealthProtocolGuid,
+    &gDriverHealth,
+    &gTierCacheProtocolGuid,
+    &gTierCache,
     &gEfiCallerIdGuid,
     NULL,
     NULL);
   if (!EFI_ERROR (Status)) {
+    ForgetSurvey ();
+    ForgetHealthMessages ();
     UninitServices (ARRAY_SIZE (mServices));
   }
 
@@ -86,6 +92,10 @@ TierCacheEntry (IN EFI_HANDLE ImageHandle, IN EFI_SYSTEM_TABLE *SystemTable)
     &gDriverBinding,
     &gEfiComponentName2ProtocolGuid,
     &gComponentName,
+    &gEfiDriverHealthProtocolGuid,
+    &gDriverHealth,
+    &gTierCacheProtocolGuid,
+    &gTierCache,
     &gEfiCallerIdGuid,
     NULL,
     NULL);

@@ -163,6 +163,7 @@ SettleDisks (VOID)
   while (SettleOneDisk ()) {
   }
 
+  ExplainNewDisks ();
   PublishHandOff ();
   Settling = FALSE;
   gBS->RestoreTPL (OldTpl);
