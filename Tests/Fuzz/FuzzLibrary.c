@@ -174,7 +174,8 @@ LLVMFuzzerTestOneInput (CONST UINT8 *Data, UINTN Size)
   Rig->Random = PlainCrc (0, Data, Size);
   Rig->LargestAllocation = 8 * SIZE_1MB;
   Rig->Choice = ((Data[1] & DoSalvage) != 0) ? VolumeChoiceSalvage : VolumeChoiceNone;
-  Rig->Cache.FailRead = ((Data[1] & DoFailRead) != 0) ? Data[0] / VARIANTS : NEVER;
+  // Never the superblock's read: the next boot would find a drive that this one did not.
+  Rig->Cache.FailRead = ((Data[1] & DoFailRead) != 0) ? 1 + Data[0] / VARIANTS : NEVER;
   RigBoot (Rig);
   Rig->Cache.FailRead = NEVER;
 

@@ -11,6 +11,24 @@ from tiercache import process
 KIB = 1 << 10
 MIB = 1 << 20
 
+# For the generator's `corrupt_kind`.
+ENTRY, GENERATIONS, LEAF_SET, INNER_SET = 2, 3, 5, 6
+
+# Settings for a dirty pair of four leaves, in which every sector has data.
+SMALL = {
+    "cache_size": 16 * MIB,
+    "backing_size": 2 * MIB,
+    "bucket_size": 16 * KIB,
+    "journal_buckets": 8,
+    "extents": 200,
+    "leaf_keys": 50,
+    "later_sets": 1,
+    "entries": 5,
+    "entry_keys": 4,
+    "stamp_every": 1,
+    "fill_backing": 1,
+}
+
 
 def copy_sparse(source, target):
     process.run(["cp", "--sparse=always", source, target])

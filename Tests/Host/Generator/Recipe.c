@@ -284,7 +284,6 @@ RecipeRandom (UINT64 Seed, HAZARDS Hazards)
   Plan->CacheSize = Plan->BucketSize * (2048 + RandomBelow (&State, 1024));
   Plan->DataOffset = (RandomBelow (&State, 2) == 0) ? 16 : 16 + RandomBelow (&State, 200);
   Plan->BackingSize = SECTOR * (Plan->DataOffset + 64 + RandomBelow (&State, 2000));
-  Plan->JournalBuckets = 16 + RandomBelow (&State, 8);
   Plan->Inode = RandomBelow (&State, 2) * RandomBelow (&State, 60);
   Plan->LogBuckets = RandomBelow (&State, 4) == 0;
   Plan->UnseededSets = RandomBelow (&State, 8) == 0;
@@ -295,6 +294,7 @@ RecipeRandom (UINT64 Seed, HAZARDS Hazards)
   Recipe.LaterSets = RandomBelow (&State, MIN (5, Plan->BucketSize / Plan->CacheBlock));
   Recipe.Fanout = 2 + RandomBelow (&State, 8);
   Recipe.Entries = 1 + RandomBelow (&State, 20);
+  Plan->JournalBuckets = 4 + Recipe.Entries * MAX (Plan->CacheBlock, SIZE_1KB) / Plan->BucketSize;
   Recipe.EntryKeys = RandomBelow (&State, 24);
   Recipe.DeadEntries = (Hazards == HazardsNone) ? 0 : RandomBelow (&State, 50);
   return Recipe;

@@ -41,6 +41,8 @@ STATIC UINT64 mFullJournal; ///< Fills all but three of the journal's buckets wi
 STATIC UINT64 mFormatOnly;  ///< Writes only the superblocks of a pair that has never run.
 STATIC UINT64 mStampEvery;  ///< Gives data to one cached extent in so many; the others read as zeros.
 STATIC UINT64 mFillBacking;
+STATIC UINT64 mCorruptKind;  ///< The PART_KIND of a structure in the cache that gets a wrong checksum,
+STATIC UINT64 mCorruptIndex; ///< and which of them.
 STATIC UINT64 mCachedKeys;
 STATIC FILE_STORE mCache;
 STATIC FILE_STORE mBacking;
@@ -77,6 +79,8 @@ STATIC CONST struct {
   { "format_only", &mFormatOnly },
   { "stamp_every", &mStampEvery },
   { "fill_backing", &mFillBacking },
+  { "corrupt_kind", &mCorruptKind },
+  { "corrupt_index", &mCorruptIndex },
 };
 
 STATIC VOID
@@ -182,6 +186,14 @@ main (int Count, char **Arguments)
     ImageBegin (&Image, &mRecipe.Geometry, &mCache.Store, &mBacking.Store, FALSE);
   } else {
     RecipeGenerate (&mRecipe, &mCache.Store, &mBacking.Store, Paint, NULL, &Image);
+  }
+  if (mCorruptKind != 0) {
+    CONST PART *Part = ImagePart (&Image, (PART_KIND)mCorruptKind, (INTN)mCorruptIndex);
+
+    if (Part == NULL) {
+      errx (2, "there is no such structure to corrupt");
+    }
+    PutInFile (&mCache.Store, Part->Offset, 8, "corrupt");
   }
   ImageFree (&Image);
   return 0;
