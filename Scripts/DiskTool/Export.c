@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -187,6 +188,8 @@ WriteImage (IN OUT EXPORT *Export, IN CONST CHAR8 *Path)
   CHAR8 Partial[PATH_MAX + sizeof (".partial-XXXXXX")];
   BOOLEAN Done;
 
+  // A limit on file sizes is then an error like any other, and the partial image is removed.
+  (void)signal (SIGXFSZ, SIG_IGN);
   (void)snprintf (Partial, sizeof (Partial), "%s.partial-XXXXXX", Path);
   Export->Output = mkostemp (Partial, O_CLOEXEC);
   if (Export->Output < 0) {

@@ -4,7 +4,6 @@ import json
 import os
 import pty
 import resource
-import signal
 import subprocess
 import sys
 
@@ -182,7 +181,6 @@ def test_export_shows_progress_on_a_terminal(tmp_path):
 
 def test_an_export_that_cannot_be_written_leaves_no_image(tmp_path):
     def limit_files():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (MIB, MIB))
 
     pair, _, _ = generate(tmp_path)

@@ -6,7 +6,7 @@ drives with volatile caches could be in after a power cut.
 
 import re
 import struct
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass
 
 from Host import linux, programs
@@ -15,7 +15,7 @@ from tiercache.vm import new_image
 from tiercache.vm.guest import finish
 
 _MAGIC = 0x6A736677736872
-FUA, DISCARD, MARK = 2, 4, 8
+FLUSH, FUA, DISCARD, MARK = 1, 2, 4, 8
 _EVENTS = "bcache_gc_end bcache_btree_gc_coalesce bcache_btree_node_split bcache_invalidate"
 
 # Both drives are joined under one log, so that it keeps their order, and then parted again.
@@ -45,6 +45,9 @@ class Entry:
     offset: int
     length: int
     data: memoryview
+
+    def overlaps(self, other):
+        return self.offset < other.offset + other.length and other.offset < self.offset + self.length
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,22 @@ def _apply(state, entry, length):
     state[entry.offset : entry.offset + length] = bytes(length) if entry.flags & DISCARD else entry.data[:length]
 
 
+def _without_late_discards(entries):
+    """A discard waits for a flush to enter the log, so a later FUA write to its sectors can get in before it.
+
+    No drive would erase that write. Any may ignore a discard, so these are dropped.
+    """
+    recent = deque([[]], maxlen=3)
+    for entry in entries:
+        if entry.flags & DISCARD and any(entry.overlaps(write) for writes in recent for write in writes):
+            continue
+        if entry.flags & FLUSH:
+            recent.append([])
+        if entry.flags & FUA:
+            recent[-1].append(entry)
+        yield entry
+
+
 def _parse(path):
     entries = []
     with path.open("rb") as file:
@@ -87,7 +106,7 @@ def _parse(path):
             first, sectors, flags, mark_length = struct.unpack_from("<4Q", header)
             data = header[32 : 32 + mark_length] if flags & (MARK | DISCARD) else file.read(sectors * 512)
             entries.append(Entry(flags, first * 512, sectors * 512, memoryview(data)))
-    return entries
+    return list(_without_late_discards(entries))
 
 
 def record(pair, script, kernel):

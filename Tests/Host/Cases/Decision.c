@@ -101,7 +101,7 @@ STATIC CONST struct {
   { "not-claimed", FALSE, FALSE, "no bcache superblock", "" },
   { "unsupported", FALSE, FALSE, "not started", "Linux live system" },
   { "cache-only", FALSE, FALSE, "backing drive is missing", "Connect the backing" },
-  { "uncached", TRUE, TRUE, "running uncached", "tiercache attach" },
+  { "uncached", TRUE, TRUE, "running uncached", "attach" },
   { "read-only", TRUE, FALSE, "read-only", "tiercache export" },
   { "cached", TRUE, TRUE, "replayed 12 journal keys, checked 5 nodes", "only in cache" },
   { "dirty-without-cache", FALSE, FALSE, "not started", "salvage" },

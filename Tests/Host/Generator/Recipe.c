@@ -219,7 +219,8 @@ WriteJournal (WORK *Work)
 
   for (UINT64 Entry = 0; Entry < Recipe->DeadEntries + Recipe->Entries; Entry++) {
     BOOLEAN Dead = Entry < Recipe->DeadEntries;
-    UINT64 Count = Recipe->VarySizes ? Below (Work, Recipe->EntryKeys + 1) : Recipe->EntryKeys;
+    UINT64 Most = Dead ? MIN (2, Recipe->EntryKeys) : Recipe->EntryKeys;
+    UINT64 Count = Recipe->VarySizes ? Below (Work, Most + 1) : Most;
 
     for (UINT64 Index = 0; Index < Count; Index++) {
       UINT64 Start = Below (Work, Work->Blocks);
@@ -296,6 +297,6 @@ RecipeRandom (UINT64 Seed, HAZARDS Hazards)
   Recipe.Entries = 1 + RandomBelow (&State, 20);
   Plan->JournalBuckets = 4 + Recipe.Entries * MAX (Plan->CacheBlock, SIZE_1KB) / Plan->BucketSize;
   Recipe.EntryKeys = RandomBelow (&State, 24);
-  Recipe.DeadEntries = (Hazards == HazardsNone) ? 0 : RandomBelow (&State, 50);
+  Recipe.DeadEntries = (Hazards == HazardsNone) ? 0 : RandomBelow (&State, 300);
   return Recipe;
 }
