@@ -5,7 +5,6 @@ import struct
 from pathlib import Path
 
 from Host.pairs import MIB, Pair
-
 from tiercache import cache
 from tiercache.vm import Drive, kernels, new_image
 from tiercache.vm.guest import Guest
@@ -39,6 +38,13 @@ dd if=/{name} of=/dev/bcache{index} bs=64k skip=32 seek=32 count=32 oflag=direct
 echo {mode} >$volume/cache_mode
 echo 0 >$volume/writeback_running
 dd if=/{name} of=/dev/bcache{index} bs=64k skip=64 seek=64 count=32 oflag=direct conv=fsync
+# Linux skips the cache when it has no free bucket at hand. Read until the backing is no longer needed.
+reads() {{ awk '{{ print $1 }}' "/sys/block/$(basename "$(readlink /dev/disk/b{index})")/stat"; }}
+before=
+until [ "$before" = "$(reads)" ]; do
+  before=$(reads)
+  dd if=/dev/bcache{index} of=/dev/null bs=16k skip=128 iflag=direct
+done
 {then}
 """
 
@@ -60,6 +66,10 @@ def _make(folder):
     # Linux writes the superblocks in the background.
     script += "sleep 1; sync"
     Guest(script, programs=["make-bcache"], files={f"/{name}": tagged(name) for name in RECIPES}).run(drives)
+    for name in RECIPES:
+        image, volume = Pair.at(folder, name).cache.read_bytes(), tagged(name)
+        held = {image[start : start + SECTOR] for start in range(0, len(image), SECTOR)}
+        assert all(volume[sector * SECTOR : (sector + 1) * SECTOR] in held for sector in range(CLEAN, SECTORS, 8)), name
 
 
 def copy(name, folder):

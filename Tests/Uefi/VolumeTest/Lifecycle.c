@@ -231,6 +231,35 @@ CycleVolume (IN DISK *Volume, IN CONST CHAR16 *How, IN UINTN Rounds)
 }
 
 EFI_STATUS
+CycleWithoutDriver (IN DISK *Volume, IN UINTN Rounds)
+{
+  CENSUS Before;
+  CENSUS After;
+  EFI_STATUS Status;
+  UINTN Round;
+
+  Survey (Volume, &Before);
+  Status = gBS->UnloadImage (mDriver);
+  if (EFI_ERROR (Status)) {
+    return Status;
+  }
+
+  WatchAllocations (TRUE);
+  for (Round = 0; Round < WARM_UP_ROUNDS + Rounds; Round++) {
+    if (Round == WARM_UP_ROUNDS) {
+      Survey (Volume, &Before);
+    }
+
+    ConnectEverything (FALSE);
+    ConnectEverything (TRUE);
+  }
+
+  Survey (Volume, &After);
+  Report (Rounds, &Before, &After);
+  return EFI_SUCCESS;
+}
+
+EFI_STATUS
 StarveDriver (IN DISK *Volume)
 {
   DISK Volumes[MAX_VOLUMES];

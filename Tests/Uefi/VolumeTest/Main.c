@@ -52,12 +52,17 @@ RunCommand (VOID)
       return CycleVolume (Volume, mShell->Argv[3], Number (3));
     }
 
+    if (IsCommand (L"control", 2)) {
+      return CycleWithoutDriver (Volume, Number (2));
+    }
+
     if (IsCommand (L"starve", 1)) {
       return StarveDriver (Volume);
     }
   }
 
-  Print (L"usage: list | dump|rules|starve VOLUME | read|write VOLUME LBA BLOCKS STRIDE | cycle VOLUME HOW ROUNDS\n");
+  Print (L"usage: list | dump|rules|starve VOLUME | read|write VOLUME LBA BLOCKS STRIDE\n");
+  Print (L"       cycle VOLUME HOW ROUNDS | control VOLUME ROUNDS\n");
   return EFI_INVALID_PARAMETER;
 }
 

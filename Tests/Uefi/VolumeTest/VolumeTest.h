@@ -69,6 +69,10 @@ CheckRules (IN DISK *Volume);
 EFI_STATUS
 CycleVolume (IN DISK *Volume, IN CONST CHAR16 *How, IN UINTN Rounds);
 
+/** Unloads the driver and then reconnects everything, to show what the platform leaks by itself. **/
+EFI_STATUS
+CycleWithoutDriver (IN DISK *Volume, IN UINTN Rounds);
+
 /** Connects the only volume again and again, failing each of the driver's allocations in turn. **/
 EFI_STATUS
 StarveDriver (IN DISK *Volume);

@@ -1,0 +1,67 @@
+"""The driver finds both members wherever they are, and whichever of them firmware connects."""
+
+import dataclasses
+import re
+
+import pytest
+
+from Support import layered, volume_shell
+from Support.volume_shell import both_builds, drives
+from tiercache.vm import Drive, Machine, new_image
+
+HEALTHY = r"(\w+): replayed \d+ journal keys?, checked \d+ nodes?, 2048 KiB only in cache, \d+ ms"
+
+
+def healthy_labels(shell):
+    return sorted(re.fullmatch(HEALTHY, line)[1] for line in shell.messages())
+
+
+@both_builds
+@pytest.mark.parametrize(
+    ("topology", "first", "connected", "backing_bus", "backing_path"),
+    [
+        ("ports", "backing", "backing", "nvme", "Pci(0x1C,0x0)/Pci(0x0,0x0)/NVMe"),
+        ("ports", "backing", "cache", "nvme", "Pci(0x1C,0x0)/Pci(0x0,0x0)/NVMe"),
+        ("ports", "cache", "backing", "nvme", "Pci(0x1C,0x2)/Pci(0x0,0x0)/NVMe"),
+        ("ports", "cache", "cache", "nvme", "Pci(0x1C,0x2)/Pci(0x0,0x0)/NVMe"),
+        ("functions", "backing", "backing", "nvme", "Pci(0x1C,0x0)/Pci(0x0,0x0)/NVMe"),
+        ("functions", "cache", "backing", "nvme", "Pci(0x1C,0x0)/Pci(0x0,0x1)/NVMe"),
+        ("ports", "backing", "backing", "sata", "Pci(0x1F,0x2)/Sata"),
+        ("ports", "backing", "cache", "sata", "Pci(0x1F,0x2)/Sata"),
+    ],
+)
+def test_boot_order_names_one_member(tmp_path, topology, first, connected, backing_bus, backing_path, target):
+    pair = layered.copy("dirty", tmp_path)
+    both = sorted(drives(pair, backing={"bus": backing_bus}), key=lambda drive: drive.name != first)
+    both = [dataclasses.replace(drive, bootindex=1 if drive.name == connected else None) for drive in both]
+
+    with volume_shell.start(Machine(both, topology=topology), target, connect=False) as shell:
+        (volume,) = shell.volumes()
+        assert volume[:3] == (512, layered.SECTORS, "rw")
+        assert re.fullmatch(rf"PciRoot\(0x0\)/{re.escape(backing_path)}\([^/]*\)/VenHw\([0-9A-F-]{{36}}\)", volume.path)
+        assert shell.dump() == pair.reading.read_bytes()
+        assert healthy_labels(shell) == ["dirty"]
+        assert shell.writes() == 0
+
+
+@both_builds
+def test_two_volumes_pair_by_uuid_and_not_by_neighbour(tmp_path, target):
+    one, other = layered.copy("dirty", tmp_path), layered.copy("other", tmp_path)
+    images = [one.backing, other.cache, one.cache, other.backing]
+    with volume_shell.start([Drive(f"d{index}", image) for index, image in enumerate(images)], target) as shell:
+        assert len(shell.volumes()) == 2
+        assert shell.dump(0) == one.reading.read_bytes()
+        assert shell.dump(1) == other.reading.read_bytes()
+        assert healthy_labels(shell) == ["dirty", "other"]
+
+
+@both_builds
+def test_plain_disks_are_left_alone(tmp_path, target):
+    tiny = new_image(tmp_path / "tiny.img", 4096)
+    bcachefs = layered.copy("dirty", tmp_path).cache
+    layered.edit_superblock(bcachefs, {16: (24).to_bytes(8, "little")})
+    disks = [Drive("blank", new_image(tmp_path / "blank.img", 1 << 20)), Drive("tiny", tiny), Drive("fs", bcachefs)]
+    with volume_shell.start(disks, target) as shell:
+        assert shell.volumes() == []
+        assert shell.messages() == []
+        assert shell.writes() == 0
