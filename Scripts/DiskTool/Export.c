@@ -218,6 +218,10 @@ ExportPair (IN PAIR *Pair, IN BOOLEAN Salvage, IN CONST CHAR8 *Path)
     return EXIT_REFUSED;
   }
 
+  if (Pair->Guessed) {
+    NoteUncertain (&Export, 0, Pair->Volume.Backing->VolumeSize);
+  }
+
   if (!WriteImage (&Export, Path)) {
     return EXIT_REFUSED;
   }

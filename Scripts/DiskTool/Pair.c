@@ -85,6 +85,14 @@ PairOpen (OUT PAIR *Pair, IN CHAR8 *CONST *Paths, IN UINTN Count, IN UINT32 Flag
     return FALSE;
   }
 
+  for (UINTN Index = 0; (Choice == VolumeChoiceSalvage) && (Index < Pair->Count); Index++) {
+    if (Members[Index]->Plausible) {
+      Complain ("%s has a damaged superblock, which is taken as it stands", Paths[Index]);
+      Members[Index]->Status = BcacheOk;
+      Pair->Guessed = TRUE;
+    }
+  }
+
   if ((Count > 1) && (RankAsHead (Members[1]) > RankAsHead (Head))) {
     Head = Members[1];
   }

@@ -17,6 +17,7 @@ typedef struct {
   UINTN Count;
   FILE_DEVICE Files[PAIR_MEMBERS];
   BCACHE_MEMBER Members[PAIR_MEMBERS];
+  BOOLEAN Guessed; ///< For salvage, a superblock was believed in spite of its checksum.
   VOLUME Volume;
   CHAR8 Message[VOLUME_MESSAGE_SIZE];
 } PAIR;

@@ -12,11 +12,31 @@
 // Above Disk IO's, so that the partition driver never sees a member and "repairs" an old GPT over its superblock.
 #define BINDING_VERSION 0x10
 
+/** A copy of a member inside its own volume would withdraw the volume, vanish with it, and so bring it back. **/
+STATIC BOOLEAN
+IsInsideVolume (IN CONST EFI_DEVICE_PATH_PROTOCOL *Path)
+{
+  CONST DISK *Disk;
+  UINTN Size;
+
+  for (Disk = gDisks; Disk != NULL; Disk = Disk->Next) {
+    if (Disk->Handle != NULL) {
+      Size = GetDevicePathSize (Disk->Path);
+      if ((GetDevicePathSize (Path) >= Size) && (CompareMem (Path, Disk->Path, Size - END_DEVICE_PATH_LENGTH) == 0)) {
+        return TRUE;
+      }
+    }
+  }
+
+  return FALSE;
+}
+
 STATIC EFI_STATUS EFIAPI
 Supported (IN EFI_DRIVER_BINDING_PROTOCOL *This, IN EFI_HANDLE Controller, IN EFI_DEVICE_PATH_PROTOCOL *Remaining)
 {
   EFI_BLOCK_IO_PROTOCOL *BlockIo;
-  DISK *Disk;
+  EFI_DEVICE_PATH_PROTOCOL *Path;
+  BCACHE_STATUS Status;
 
   if (EFI_ERROR (gBS->HandleProtocol (Controller, &gEfiBlockIoProtocolGuid, (VOID **)&BlockIo))) {
     return EFI_UNSUPPORTED;
@@ -26,24 +46,20 @@ Supported (IN EFI_DRIVER_BINDING_PROTOCOL *This, IN EFI_HANDLE Controller, IN EF
     return DisksNeedSettling () ? EFI_SUCCESS : EFI_ALREADY_STARTED;
   }
 
-  for (Disk = gDisks; Disk != NULL; Disk = Disk->Next) {
-    if (BlockIo == &Disk->BlockIo) {
-      return EFI_UNSUPPORTED;
-    }
-  }
-
+  Path = DevicePathFromHandle (Controller);
   if (
-    !BlockIo->Media->MediaPresent || (DevicePathFromHandle (Controller) == NULL) ||
+    !BlockIo->Media->MediaPresent || (Path == NULL) || IsInsideVolume (Path) ||
     IsKnownStranger (Controller, BlockIo->Media->MediaId)) {
     return EFI_UNSUPPORTED;
   }
 
-  if (!LooksLikeMember (BlockIo)) {
+  // A failed read is not remembered: the drive may only be locked until its password is given.
+  Status = ProbeDevice (BlockIo);
+  if (Status == BcacheNotBcache) {
     RememberStranger (Controller, BlockIo->Media->MediaId);
-    return EFI_UNSUPPORTED;
   }
 
-  return EFI_SUCCESS;
+  return BcacheIsMember (Status) ? EFI_SUCCESS : EFI_UNSUPPORTED;
 }
 
 STATIC EFI_STATUS EFIAPI
@@ -96,7 +112,8 @@ Stop (IN EFI_DRIVER_BINDING_PROTOCOL *This, IN EFI_HANDLE Controller, IN UINTN C
 {
   EFI_TPL OldTpl = gBS->RaiseTPL (TPL_CALLBACK);
   MEMBER *Member = FindMember (Controller);
-  BOOLEAN Stopped = Member != NULL;
+  // A removable drive that finds its medium changed stops us from inside the request, which still needs its disk.
+  BOOLEAN Stopped = (Member != NULL) && !IsTransferring ();
   UINTN Index;
 
   for (Index = 0; Stopped && (Index < ChildCount); Index++) {

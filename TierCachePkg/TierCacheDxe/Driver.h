@@ -110,8 +110,8 @@ MEMBER *
 FindMember (IN EFI_HANDLE Handle);
 
 /** Reads the superblock without disturbing whoever else uses the device. **/
-BOOLEAN
-LooksLikeMember (IN EFI_BLOCK_IO_PROTOCOL *BlockIo);
+BCACHE_STATUS
+ProbeDevice (IN EFI_BLOCK_IO_PROTOCOL *BlockIo);
 
 EFI_STATUS
 ClaimMember (IN EFI_HANDLE Handle);
@@ -123,6 +123,10 @@ ReleaseMember (IN MEMBER *Member);
 //
 // MemberIo.c
 //
+
+/** Tells whether we are inside a member's read or write. **/
+BOOLEAN
+IsTransferring (VOID);
 
 /** Sets up Member->Device over a Block IO. **/
 VOID

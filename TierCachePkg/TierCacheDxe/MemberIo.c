@@ -6,6 +6,14 @@
 
 #include "Driver.h"
 
+STATIC UINTN mTransfers;
+
+BOOLEAN
+IsTransferring (VOID)
+{
+  return mTransfers != 0;
+}
+
 /** Reads or writes, through an aligned copy where the buffer does not suit the device. **/
 STATIC BOOLEAN
 Transfer (IN CONST MEMBER *Member, IN BOOLEAN Write, IN UINT64 Offset, IN UINTN Length, IN OUT VOID *Buffer)
@@ -32,8 +40,10 @@ Transfer (IN CONST MEMBER *Member, IN BOOLEAN Write, IN UINT64 Offset, IN UINTN 
     }
   }
 
+  mTransfers++;
   Status = (Write ? BlockIo->WriteBlocks : BlockIo->ReadBlocks) (
     BlockIo, Member->MediaId, Offset / Member->Device.BlockSize, Length, Aligned);
+  mTransfers--;
   if (Spare != NULL) {
     if (!Write) {
       CopyMem (Buffer, Aligned, Length);

@@ -23,18 +23,15 @@ FindMember (IN EFI_HANDLE Handle)
   return NULL;
 }
 
-STATIC BOOLEAN
+STATIC BCACHE_STATUS
 Probe (IN OUT MEMBER *Member, IN EFI_BLOCK_IO_PROTOCOL *BlockIo)
 {
-  BCACHE_STATUS Status;
-
   MemberIoInit (Member, BlockIo);
-  Status = BcacheProbe (&Member->Device, &Member->Bcache);
-  return (Status != BcacheNotBcache) && (Status != BcacheReadFailed);
+  return BcacheProbe (&Member->Device, &Member->Bcache);
 }
 
-BOOLEAN
-LooksLikeMember (IN EFI_BLOCK_IO_PROTOCOL *BlockIo)
+BCACHE_STATUS
+ProbeDevice (IN EFI_BLOCK_IO_PROTOCOL *BlockIo)
 {
   MEMBER Candidate;
 
@@ -77,7 +74,7 @@ ClaimMember (IN EFI_HANDLE Handle)
   // Read again: the drivers that were just pushed off may have written.
   Member->Handle = Handle;
   Member->Path = DevicePathFromHandle (Handle);
-  if ((Member->Path == NULL) || !Probe (Member, BlockIo)) {
+  if ((Member->Path == NULL) || !BcacheIsMember (Probe (Member, BlockIo))) {
     CloseMember (Member);
     return EFI_UNSUPPORTED;
   }

@@ -113,6 +113,7 @@ typedef enum {
 typedef struct {
   BCACHE_DEVICE *Device;
   BCACHE_STATUS Status; ///< Unless BcacheOk, only the role, version, UUIDs and label are set, and unverified.
+  BOOLEAN Plausible;    ///< Only the checksum is wrong. All fields are set, as a guess for salvage.
   BCACHE_ROLE Role;
   UINT64 Version;
   UINT8 DeviceUuid[BCACHE_UUID_SIZE];
@@ -198,10 +199,17 @@ BcacheModeName (IN BCACHE_MODE Mode);
 /**
   Reads and checks a device's superblock, with one request of 4 KiB.
 
-  @return  Member->Status. BcacheNotBcache and BcacheReadFailed mean that the device is not ours.
+  @return  Member->Status.
 **/
 BCACHE_STATUS
 BcacheProbe (IN BCACHE_DEVICE *Device, OUT BCACHE_MEMBER *Member);
+
+/** Tells whether a probe found a bcache superblock, sound or not. **/
+STATIC inline BOOLEAN
+BcacheIsMember (IN BCACHE_STATUS Probed)
+{
+  return (Probed != BcacheNotBcache) && (Probed != BcacheReadFailed);
+}
 
 /** Sets a superblock's checksum. Its journal bucket count is at most BCACHE_JOURNAL_BUCKETS. **/
 VOID

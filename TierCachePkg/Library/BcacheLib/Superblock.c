@@ -146,6 +146,27 @@ DecodeCache (IN CONST BCACHE_DISK_SUPERBLOCK *Disk, IN OUT BCACHE_MEMBER *Member
 }
 
 STATIC BCACHE_STATUS
+DecodeFields (IN CONST BCACHE_DISK_SUPERBLOCK *Disk, IN OUT BCACHE_MEMBER *Member)
+{
+  if ((Disk->OwnSector != BCACHE_SUPERBLOCK_SECTOR) || IsZeroBuffer (Disk->DeviceUuid, BCACHE_UUID_SIZE)) {
+    return BcacheBadSuperblock;
+  }
+
+  if (Member->Role == BcacheRoleUnknown) {
+    return BcacheUnknownVersion;
+  }
+
+  Member->BlockSize = Disk->BlockSectors * BCACHE_SECTOR_SIZE;
+  if (
+    !IsPowerOfTwo (Member->BlockSize) || (Member->BlockSize > SIZE_4KB) ||
+    (Member->BlockSize < Member->Device->BlockSize)) {
+    return BcacheBadBlockSize;
+  }
+
+  return (Member->Role == BcacheRoleBacking) ? DecodeBacking (Disk, Member) : DecodeCache (Disk, Member);
+}
+
+STATIC BCACHE_STATUS
 ReadSuperblock (IN BCACHE_DEVICE *Device, OUT BCACHE_DISK_SUPERBLOCK *Disk, OUT BCACHE_MEMBER *Member)
 {
   ZeroMem (Member, sizeof (*Member));
@@ -168,22 +189,16 @@ ReadSuperblock (IN BCACHE_DEVICE *Device, OUT BCACHE_DISK_SUPERBLOCK *Disk, OUT 
   CopyMem (Member->DeviceUuid, Disk->DeviceUuid, BCACHE_UUID_SIZE);
   CopyMem (Member->SetUuid, Disk->SetUuid, BCACHE_UUID_SIZE);
   CopyMem (Member->Label, Disk->Label, BCACHE_LABEL_SIZE);
-  if (
-    (Disk->JournalBucketCount > BCACHE_JOURNAL_BUCKETS) || (Disk->Checksum != SuperblockChecksum (Disk)) ||
-    (Disk->OwnSector != BCACHE_SUPERBLOCK_SECTOR) || IsZeroBuffer (Disk->DeviceUuid, BCACHE_UUID_SIZE)) {
+  if (Disk->JournalBucketCount > BCACHE_JOURNAL_BUCKETS) {
     return BcacheBadSuperblock;
   }
 
-  if (Member->Role == BcacheRoleUnknown) {
-    return BcacheUnknownVersion;
+  if (Disk->Checksum != SuperblockChecksum (Disk)) {
+    Member->Plausible = DecodeFields (Disk, Member) == BcacheOk;
+    return BcacheBadSuperblock;
   }
 
-  Member->BlockSize = Disk->BlockSectors * BCACHE_SECTOR_SIZE;
-  if (!IsPowerOfTwo (Member->BlockSize) || (Member->BlockSize > SIZE_4KB) || (Member->BlockSize < Device->BlockSize)) {
-    return BcacheBadBlockSize;
-  }
-
-  return (Member->Role == BcacheRoleBacking) ? DecodeBacking (Disk, Member) : DecodeCache (Disk, Member);
+  return DecodeFields (Disk, Member);
 }
 
 BCACHE_STATUS

@@ -8,12 +8,6 @@
 #include <Library/VolumeLib.h>
 
 STATIC BOOLEAN
-IsClaimed (IN CONST BCACHE_MEMBER *Member)
-{
-  return (Member->Status != BcacheNotBcache) && (Member->Status != BcacheReadFailed);
-}
-
-STATIC BOOLEAN
 IsCacheOf (IN CONST BCACHE_MEMBER *Cache, IN CONST BCACHE_MEMBER *Member)
 {
   return (Cache->Role == BcacheRoleCache) && (Cache != Member) && !IsZeroBuffer (Cache->SetUuid, BCACHE_UUID_SIZE) &&
@@ -46,7 +40,7 @@ HasClone (IN CONST BCACHE_MEMBER *Member OPTIONAL, IN BCACHE_MEMBER *CONST *Memb
 
   for (Index = 0; Index < Count; Index++) {
     if (
-      (Members[Index] != Member) && IsClaimed (Members[Index]) &&
+      (Members[Index] != Member) && BcacheIsMember (Members[Index]->Status) &&
       (CompareMem (Members[Index]->DeviceUuid, Member->DeviceUuid, BCACHE_UUID_SIZE) == 0)) {
       return TRUE;
     }
@@ -163,7 +157,7 @@ VolumeOpen (
   Volume->Culprit = Head;
   if (Head->Role == BcacheRoleCache) {
     Volume->Cache = Head;
-  } else if (IsClaimed (Head)) {
+  } else if (BcacheIsMember (Head->Status)) {
     Volume->Backing = Head;
     Volume->Cache = FindCache (Head, Members, Count);
   }
