@@ -4,7 +4,7 @@ import os
 import re
 
 from Support import layered, setup_page
-from Support.setup_page import leave_shell, records, tool
+from Support.setup_page import leave_shell, records, tool, with_options
 from Support.stock_firmware import STOCK
 from Support.volume_shell import drives
 from tiercache.vm import module, new_image
@@ -21,8 +21,10 @@ def problems(shell):
 
 
 def test_only_the_nand_half(tmp_path):
-    with setup_page.shell(module(None, layered.copy("dirty", tmp_path).backing)) as shell:
-        shell.run("connect -r")
+    half = with_options(module(None, layered.copy("dirty", tmp_path).backing), "backing", bootindex=1)
+    with setup_page.shell(half) as shell:
+        # The boot manager saw that Driver Health has failed, and went on to the shell with no key pressed.
+        assert re.search(r"Controller: TierCache backing\n +dirty: .* not started(.|\n)*UEFI Interactive", shell.vm.output)
         assert console(shell).count("TIERCACHE0001-1: only the NAND half is visible, so the slot does not split") == 1
         assert problems(shell) == [["1", "nand-only"]]
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from Support import layered
+from Support import layered, uefi_shell
 from Support.setup_page import enter_setup, inspect, with_options, writes
 from Support.setup_screen import ENTER, ESCAPE
 from tiercache import cache, disktool, firmware, process
@@ -183,4 +183,10 @@ def test_a_dirty_backing_offers_only_salvage(tmp_path):
         setup.type_word("SALVAGE")
         setup.dismiss("open read-only", "demo: open for salvage")
         assert not setup.find_volume_option()
+
+        shell = uefi_shell.Shell(setup.vm)
+        setup.back_to(shell)
+        assert "configfile" in shell.run(r"type EFI\debian\grub.cfg")
+        shell.run("mkdir new")
+        assert shell.status() != 0
         assert writes(setup.vm) == 0

@@ -1,10 +1,13 @@
 """TierCache.efi in the UEFI shell: its commands, its exit codes and its output for scripts."""
 
+import pytest
+
 from Support import layered, setup_page
 from Support.layered import DATA_OFFSET, DIRTY
 from Support.setup_page import inspect, records, tool, writes
 from Support.volume_shell import both_builds, drives, failing
-from tiercache import firmware
+from tiercache import firmware, process
+from tiercache.demo import installation
 from tiercache.vm import Drive
 
 WRONG_ARGUMENTS, NOT_OFFERED, CANNOT_BOOT, FAILED, NO_VOLUME, NOT_CONFIRMED = 0x2, 0x3, 0x6, 0x7, 0xE, 0xF
@@ -140,3 +143,35 @@ def test_verify_reads_the_disks_again(tmp_path):
         assert records(shell)["VolumeInfo"][0][3] == "dirty-without-cache"
         tool(shell, "detach 1 -y", NOT_OFFERED)
         assert writes(shell.vm) == 0
+
+
+@pytest.mark.soak
+def test_the_tool_runs_from_the_volume_that_it_detaches(tmp_path):
+    installed = installation.shared().copy_to(tmp_path)
+
+    with setup_page.shell(installed.drives(snapshot=False, boot=False)) as shell:
+        shell.run("map -r")
+        shell.run("fs1:")
+        assert "grub.cfg" in shell.run(r"ls EFI\debian")
+        shell.run(r"cp fs0:\TierCache.efi .")
+        shell.run(r"rm fs0:\TierCache.efi")
+        tool(shell, "verify")
+        tool(shell, "detach demo -y")
+        assert "demo: ready, no cache" in tool(shell, "info demo")
+        assert "a cache without its backing" in tool(shell, "info", CANNOT_BOOT)
+
+    esp = f"{installed.backing}@@{installation.DATA_OFFSET + installation.MIB}"
+    process.run(["mcopy", "-i", esp, "::TierCache.efi", tmp_path])
+    assert (tmp_path / "TierCache.efi").read_bytes() == (firmware.drivers() / "TierCache.efi").read_bytes()
+
+
+@pytest.mark.soak
+def test_a_name_that_fits_two_volumes_is_refused(tmp_path):
+    pairs = [layered.copy(name, tmp_path) for name in ("dirty", "other")]
+    for pair in pairs:
+        layered.edit_superblock(pair.backing, {72: b"1\0"})
+
+    with setup_page.shell([alone(pair) for pair in pairs]) as shell:
+        assert "more than one volume" in tool(shell, "salvage 1 -y", WRONG_ARGUMENTS)
+        tool(shell, "salvage 2 -y")
+        assert [row[3] for row in records(shell)["VolumeInfo"]] == ["dirty-without-cache", "salvage"]

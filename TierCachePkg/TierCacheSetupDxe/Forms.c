@@ -70,7 +70,7 @@ FillVolume (IN CONST TIER_CACHE_VOLUME *Volume)
 {
   // A healthy volume's message would only repeat the figures below.
   if (Volume->Verdict != TIER_CACHE_VERDICT_CACHED) {
-    LayoutText ("%a.", Volume->Message);
+    LayoutText ("%a.", ClientExplanation (Volume));
     LayoutHeading ("");
   }
   for (UINT16 Index = 0; Index < CLIENT_ACTION_COUNT; Index++) {

@@ -1,5 +1,5 @@
 /** @file
-  Boxes drawn over the form while the browser waits for an action.
+  A box drawn over the form while the browser waits for an action.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
@@ -10,68 +10,79 @@
 #include <Library/BaseMemoryLib.h>
 #include <Library/PrintLib.h>
 #include <Library/UefiBootServicesTableLib.h>
-#include <Library/UefiLib.h>
 
-#define WIDTH      64
+#define TEXT_WIDTH 64
+#define BOX_WIDTH  (TEXT_WIDTH + 4)
 #define BAR_WIDTH  50
-#define MAX_LINES  7
 #define BOX_COLOUR (EFI_WHITE | EFI_BACKGROUND_BLUE)
 
-typedef CHAR16 LINE[WIDTH + 3];
+// Always the same size, and tall enough to cover the browser's own box for typing.
+#define BOX_HEIGHT     11
+#define FIRST_TEXT_ROW 2
+#define FOOTER_ROW     (BOX_HEIGHT - 3)
 
-/// Pads every line alike, so that a later box covers an earlier one.
 STATIC VOID
-SetLine (OUT LINE Line, IN CONST CHAR8 *Text, IN UINTN Length)
+DrawRow (IN UINTN Row, IN CONST CHAR8 *Text, IN UINTN Length)
 {
-  SetMem16 (Line, sizeof (LINE), L' ');
-  for (UINTN Index = 0; Index < MIN (Length, WIDTH); Index++) {
-    Line[Index + 1] = (CHAR16)Text[Index];
+  EFI_SIMPLE_TEXT_OUTPUT_PROTOCOL *Out = gST->ConOut;
+  UINTN Attribute = (UINTN)Out->Mode->Attribute;
+  BOOLEAN IsEdge = (Row == 0) || (Row == BOX_HEIGHT - 1);
+  CHAR16 Line[BOX_WIDTH + 1];
+  UINTN Columns = 80;
+  UINTN Rows = 25;
+
+  SetMem16 (Line, sizeof (Line), IsEdge ? BOXDRAW_HORIZONTAL : L' ');
+  Line[0] = !IsEdge ? BOXDRAW_VERTICAL : (Row == 0) ? BOXDRAW_DOWN_RIGHT : BOXDRAW_UP_RIGHT;
+  Line[BOX_WIDTH - 1] = !IsEdge ? BOXDRAW_VERTICAL : (Row == 0) ? BOXDRAW_DOWN_LEFT : BOXDRAW_UP_LEFT;
+  Line[BOX_WIDTH] = L'\0';
+  for (UINTN Index = 0; Index < MIN (Length, TEXT_WIDTH); Index++) {
+    Line[Index + 2] = (CHAR16)Text[Index];
   }
-  Line[WIDTH + 2] = L'\0';
+
+  Out->QueryMode (Out, (UINTN)Out->Mode->Mode, &Columns, &Rows);
+  Out->EnableCursor (Out, FALSE);
+  Out->SetCursorPosition (Out, (Columns - BOX_WIDTH) / 2, ((Rows - BOX_HEIGHT) / 2) - 1 + Row);
+  Out->SetAttribute (Out, BOX_COLOUR);
+  Out->OutputString (Out, Line);
+  Out->SetAttribute (Out, Attribute);
 }
 
-/// Draws wrapped text, an empty line and a footer.
-STATIC VOID
-Draw (IN CONST CHAR8 *Text, IN CONST CHAR8 *Footer, OUT EFI_INPUT_KEY *Key OPTIONAL)
+VOID
+PopupShow (IN CONST CHAR8 *Text)
 {
-  LINE Lines[MAX_LINES];
-  CHAR16 *Used[MAX_LINES] = { NULL };
-  UINTN Count = 0;
-
-  while ((*Text != '\0') && (Count < MAX_LINES - 2)) {
+  for (UINTN Row = 0; Row < BOX_HEIGHT; Row++) {
     CONST CHAR8 *Start = Text;
 
-    SetLine (Lines[Count++], Start, ClientTakeLine (&Text, WIDTH));
+    DrawRow (Row, Start, ((Row >= FIRST_TEXT_ROW) && (Row < FOOTER_ROW)) ? ClientTakeLine (&Text, TEXT_WIDTH) : 0);
   }
-  SetLine (Lines[Count++], "", 0);
-  SetLine (Lines[Count++], Footer, AsciiStrLen (Footer));
-  while (Count-- > 0) {
-    Used[Count] = Lines[Count];
-  }
-  CreatePopUp (BOX_COLOUR, Key, Used[0], Used[1], Used[2], Used[3], Used[4], Used[5], Used[6], NULL);
 }
 
 VOID
 PopupProgress (IN CONST CLIENT_ACTION *Action, IN UINTN Percent)
 {
-  CHAR8 Bar[WIDTH + 1];
+  CHAR8 Bar[TEXT_WIDTH + 1];
 
   Bar[0] = '[';
   SetMem (Bar + 1, BAR_WIDTH, '.');
   SetMem (Bar + 1, Percent * BAR_WIDTH / 100, '#');
   AsciiSPrint (Bar + 1 + BAR_WIDTH, sizeof (Bar) - 1 - BAR_WIDTH, "] %u%%", (UINT32)Percent);
-  Draw (Action->Title, Bar, NULL);
+  DrawRow (FOOTER_ROW, Bar, AsciiStrLen (Bar));
 }
 
 VOID
 PopupMessage (IN CONST CHAR8 *Message)
 {
+  STATIC CONST CHAR8 Footer[] = "Press Enter to continue.";
   EFI_INPUT_KEY Key;
+  UINTN Event;
 
   // Keys pressed during the wait must not dismiss the outcome unread.
   while (!EFI_ERROR (gST->ConIn->ReadKeyStroke (gST->ConIn, &Key))) {
   }
-  do {
-    Draw (Message, "Press Enter to continue.", &Key);
-  } while ((Key.UnicodeChar != CHAR_CARRIAGE_RETURN) && (Key.ScanCode != SCAN_ESC));
+  PopupShow (Message);
+  DrawRow (FOOTER_ROW, Footer, sizeof (Footer) - 1);
+  while (EFI_ERROR (gST->ConIn->ReadKeyStroke (gST->ConIn, &Key)) ||
+         ((Key.UnicodeChar != CHAR_CARRIAGE_RETURN) && (Key.ScanCode != SCAN_ESC))) {
+    gBS->WaitForEvent (1, &gST->ConIn->WaitForKey, &Event);
+  }
 }

@@ -82,7 +82,7 @@ Confirm (IN UINT8 Type, IN CONST EFI_IFR_TYPE_VALUE *Value)
   // One choice allows one attempt, however often a browser repeats the callback.
   mSelection.Action = NULL;
   if (IsConfirmed (Action, Type, Value)) {
-    PopupProgress (Action, 0);
+    PopupShow (Action->Title);
     ClientPerform (mSelection.VolumeId, Action, PopupProgress, Outcome);
   } else {
     AsciiSPrint (Outcome, sizeof (Outcome), "Nothing was changed: you did not type %a.", Action->Word);

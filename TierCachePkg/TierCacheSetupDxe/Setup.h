@@ -70,7 +70,11 @@ LayoutField (IN EFI_QUESTION_ID Question, IN CONST CHAR8 *Text, IN CONST CHAR8 *
 // Popup.c
 //
 
-/** Draws a progress bar over the form. **/
+/** Draws a box with text over the form. **/
+VOID
+PopupShow (IN CONST CHAR8 *Text);
+
+/** Draws a progress bar in that box. **/
 VOID
 PopupProgress (IN CONST CLIENT_ACTION *Action, IN UINTN Percent);
 

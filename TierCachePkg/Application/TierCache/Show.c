@@ -26,7 +26,7 @@ ShowVolumes (IN UINTN Only, IN BOOLEAN InFull)
     }
     Say (2, "Volume %u  %a: %a", Index + 1, Volume.Name, ClientStatusText (&Volume));
     if (Volume.Verdict != TIER_CACHE_VERDICT_CACHED) {
-      Say (2, "  %a.", Volume.Message);
+      Say (2, "  %a.", ClientExplanation (&Volume));
     }
     if (InFull) {
       ClientDescribeVolume (&Volume, ShowRow);

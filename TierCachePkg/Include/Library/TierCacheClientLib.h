@@ -78,6 +78,10 @@ ClientCanBoot (IN CONST TIER_CACHE_VOLUME *Volume);
 CONST CHAR8 *
 ClientStatusText (IN CONST TIER_CACHE_VOLUME *Volume);
 
+/** Returns the volume's message without the name at its start. **/
+CONST CHAR8 *
+ClientExplanation (IN CONST TIER_CACHE_VOLUME *Volume);
+
 /** Returns the verdict's stable name, such as "needs-consent". **/
 CONST CHAR8 *
 ClientVerdictName (IN CONST TIER_CACHE_VOLUME *Volume);

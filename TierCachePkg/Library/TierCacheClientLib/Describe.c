@@ -55,6 +55,15 @@ ClientStatusText (IN CONST TIER_CACHE_VOLUME *Volume)
 }
 
 CONST CHAR8 *
+ClientExplanation (IN CONST TIER_CACHE_VOLUME *Volume)
+{
+  UINTN Length = AsciiStrLen (Volume->Name);
+  BOOLEAN Named = (AsciiStrnCmp (Volume->Message, Volume->Name, Length) == 0) && (AsciiStrnCmp (Volume->Message + Length, ": ", 2) == 0);
+
+  return Volume->Message + (Named ? Length + 2 : 0);
+}
+
+CONST CHAR8 *
 ClientVerdictName (IN CONST TIER_CACHE_VOLUME *Volume)
 {
   return VerdictWords (Volume)->Name;
@@ -144,9 +153,11 @@ ClientDescribeVolume (IN CONST TIER_CACHE_VOLUME *Volume, IN CLIENT_ROW Row)
     FormatRow (
       Row,
       "Last reconstruction",
-      "%lu journal keys, %lu nodes, %lu ms",
+      "%lu journal key%a, %lu node%a, %lu ms",
       Volume->JournalKeys,
+      (Volume->JournalKeys == 1) ? "" : "s",
       Volume->Nodes,
+      (Volume->Nodes == 1) ? "" : "s",
       DivU64x32 (Volume->Microseconds + 999, 1000));
   }
   Row ("Backing drive", (Volume->Backing[0] != '\0') ? Volume->Backing : "not found");
