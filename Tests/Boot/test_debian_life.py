@@ -7,11 +7,13 @@ from types import SimpleNamespace
 import pytest
 
 from debian_guest import Debian, Shell, boot
+from debian_guest.disk import ROOT_UUID
 from Support.initramfs_rig import qemu_write_cache
 from Support.installed_debian import BCACHE, HOLD_DIRTY_DATA, WAIT_FOR_UNITS, Installed
 from tiercache import paths, process
 from tiercache.linux.sysfs import parse_amount
 from tiercache.vm import Vm, kernels
+from tiercache.vm.machine import SERIAL_STEM
 
 _MODULES = ["nvme", "ext4", "crc32c_generic", "bcache", "vfat", "nls_cp437", "nls_ascii", "efivarfs"]
 _RULE = paths.source_root() / "Platform/Linux/Udev/72-tiercache-tuning.rules"
@@ -48,6 +50,7 @@ def first(system):
         seen.cold_pins = shell.json("tiercache pin --json /usr/lib/grub/x86_64-efi-signed sfdisk")["pins"]
         shell.run("systemctl start tiercache-refresh.service")
         seen.status = shell.json("tiercache status --json")
+        seen.root_ids = shell.run("/usr/lib/tiercache/initramfs/contents root-ids").output.split()
         seen.failed_units = shell.run("systemctl --failed --no-legend").output
         shell.run("echo 7 >/proc/sys/kernel/printk")
         shell.power_off()
@@ -111,6 +114,10 @@ def test_status_agrees_with_firmware_on_the_drives(first):
         assert [entry[half][key] for key in ("serial", "size")] == [volume[half][key] for key in ("serial", "size")]
         assert volume[half]["wear_percent"] == 0
     assert first.failed_units == ""
+
+
+def test_a_new_initramfs_would_know_what_the_root_is_on(first):
+    assert {f"UUID={ROOT_UUID}", f"SERIAL={SERIAL_STEM}-1"} < set(first.root_ids)
 
 
 def test_the_tuning_is_applied(first):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from Support import initramfs_rig
-from Support.hand_off_tables import table
+from Support.hand_off_tables import Entry, table
 from Support.initramfs_rig import (
     CLEAN,
     DATA_OFFSET,
@@ -219,6 +219,13 @@ def test_only_the_roots_volume_stops_the_boot(rig, command_line, file, stops):
         name, content = file.split(" ", 1)
         rig.shell.run(f"mkdir -p $(dirname {name}); echo '{content}' >{name}")
     assert rig.boot(table(entry), command_line).exit_code == stops
+
+
+@pytest.mark.parametrize(("serial", "stops"), [("SLOW-1", True), ("OTHER", False)])
+def test_a_missing_backing_stops_the_boot_if_the_root_was_on_that_drive(rig, serial, stops):
+    rig.shell.run(f"mkdir -p /etc/tiercache; echo UUID={ROOT_UUID} SERIAL={serial} >/etc/tiercache/root-ids")
+    result = rig.boot(table(Entry()), NO_WAIT)
+    assert (result.exit_code, "does not see the backing drive" in result.output) == (stops, True)
 
 
 def test_other_volumes_stop_neither_the_root_nor_a_copy_of_it(rig):

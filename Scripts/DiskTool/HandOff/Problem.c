@@ -33,7 +33,7 @@ ListPartitions (IN CONST BCACHE_MEMBER *Backing, IN PATH Path)
     return;
   }
 
-  fprintf (File, "%s %llu %llu -\n", Device.Text, Backing->DataOffset, Backing->VolumeSize);
+  fprintf (File, "- %s %llu %llu\n", Device.Text, Backing->DataOffset, Backing->VolumeSize);
   WindowOpen (&Window, Backing->Device, Backing->DataOffset, Backing->VolumeSize)->BlockSize = Backing->BlockSize;
   if (GptRead (&Window.Device, &Table) == GptOk) {
     for (UINT32 Index = 0; Index < Table.Header.EntryCount; Index++) {
@@ -42,11 +42,11 @@ ListPartitions (IN CONST BCACHE_MEMBER *Backing, IN PATH Path)
         GptGuidText (Entry->Guid, Guid);
         fprintf (
           File,
-          "%s %llu %llu %s\n",
+          "PARTUUID=%s %s %llu %llu\n",
+          Guid,
           Device.Text,
           Backing->DataOffset + Entry->FirstLba * Table.BlockSize,
-          (Entry->LastLba - Entry->FirstLba + 1) * Table.BlockSize,
-          Guid);
+          (Entry->LastLba - Entry->FirstLba + 1) * Table.BlockSize);
       }
     }
   }
@@ -58,6 +58,7 @@ VOID
 ProblemRecord (IN CONST HAND_OFF_VOLUME *Entry, IN CONST BCACHE_MEMBER *Backing OPTIONAL, IN CONST CHAR8 *Format, ...)
 {
   WORD Uuid = UuidText (Entry->Backing.DeviceUuid);
+  WORD Tag;
   va_list Arguments;
 
   va_start (Arguments, Format);
@@ -67,6 +68,9 @@ ProblemRecord (IN CONST HAND_OFF_VOLUME *Entry, IN CONST BCACHE_MEMBER *Backing 
   SystemRecord (SystemPath (PROBLEM, Uuid.Text), mProblem);
   if ((Backing != NULL) && (Backing->Status == BcacheOk)) {
     ListPartitions (Backing, SystemPath (BLOCKED, Uuid.Text));
+  } else if ((Entry->Backing.Serial[0] != '\0') && ((Entry->Backing.Flags & HAND_OFF_MEMBER_PARTITION) == 0)) {
+    snprintf (Tag.Text, sizeof (Tag.Text), "SERIAL=%s", Entry->Backing.Serial);
+    SystemRecord (SystemPath (BLOCKED, Uuid.Text), Tag.Text);
   }
 }
 

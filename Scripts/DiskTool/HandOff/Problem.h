@@ -15,6 +15,7 @@
   Keeps the cause and the way out for `tiercache status` and for the initramfs's shell.
 
   @param[in] Backing  Its partitions are listed too, so that the initramfs can tell whether the root is among them.
+                      Without it, only the drive's serial number can tell.
 **/
 FORMAT (3)
 VOID
