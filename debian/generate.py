@@ -6,9 +6,8 @@ import sys
 from pathlib import Path
 
 import shtab  # type: ignore[import-not-found]
-from argparse_manpage.manpage import Manpage  # type: ignore[import-not-found]
 
-from tiercache import disktool, firmware, release
+from tiercache import __version__, disktool, firmware, release
 from tiercache.cli import build_parser
 
 COMPRESSORS = ("LzmaCompress", "TianoCompress", "GenCrc32")
@@ -27,13 +26,27 @@ def copy_prebuilt(folder: Path) -> None:
         shutil.copytree(fmmt.python / package, folder / "fmmt" / package, ignore=unwanted)
 
 
+def commands(parser: argparse.ArgumentParser) -> dict[str, argparse.ArgumentParser]:
+    (subparsers,) = (action for action in parser._actions if isinstance(action, argparse._SubParsersAction))
+    return dict(subparsers.choices)
+
+
+def man_page(parser: argparse.ArgumentParser) -> str:
+    """Each command's --help as it stands. Debian's argparse-manpage would drop the examples."""
+    lines = [f'.TH TIERCACHE 1 "" "TierCache {__version__}"', ".SH NAME", f"tiercache \\- {parser.description}"]
+    lines += [".SH SYNOPSIS", ".B tiercache", ".I COMMAND", ".RI [ OPTION ...]", ".SH COMMANDS"]
+    for name, command in commands(parser).items():
+        text = command.format_help().replace("\\", "\\e").replace("-", "\\-")
+        lines += [f".SS {name}", *(f"\\&{line}\n.br" for line in text.splitlines())]
+    lines += [".SH SEE ALSO", ".BR tiercache\\-disk (1),", ".BR flashrom (8),", ".I /usr/share/doc/tiercache"]
+    return "\n".join(lines) + "\n"
+
+
 def complete_paths(parser: argparse.ArgumentParser) -> None:
-    for action in parser._actions:
-        if action.type is Path:
-            vars(action)["complete"] = shtab.FILE
-        elif isinstance(action, argparse._SubParsersAction):
-            for command in action.choices.values():
-                complete_paths(command)
+    for command in commands(parser).values():
+        for action in command._actions:
+            if action.type is Path:
+                vars(action)["complete"] = shtab.FILE
 
 
 def main(output: Path) -> None:
@@ -42,8 +55,7 @@ def main(output: Path) -> None:
     shutil.copy(disktool.path(), output)
 
     parser = build_parser()
-    vars(parser)["man_short_description"] = "boot from, and look after, a whole-disk bcache volume"
-    (output / "tiercache.1").write_text(str(Manpage(parser)))
+    (output / "tiercache.1").write_text(man_page(parser))
     complete_paths(parser)
     for shell, name in (("bash", "tiercache"), ("zsh", "_tiercache")):
         (output / shell).mkdir()

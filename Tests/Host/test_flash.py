@@ -2,6 +2,7 @@
 
 import io
 import os
+import shlex
 import signal
 from uuid import UUID
 
@@ -57,7 +58,7 @@ def bench(tmp_path, monkeypatch, original):
 
 def test_flashes_once_and_restores(bench, original, tmp_path):
     assert bench.flash("--yes") == 0
-    assert bench.operations == ["--read", "--read", "--wp-status", "--write", "--read"]
+    assert bench.operations == ["--read", "--read", "--wp-status", "--read", "--write", "--read"]
     assert bench.backup.read_bytes() == original
     flashed = dump.parse(bench.chip.read_bytes())
     assert images.OURS in [file.guid for file in flashed.dxe.files]
@@ -99,26 +100,37 @@ def test_a_failed_write_is_restored_despite_ctrl_c(bench, original, capsys):
     assert bench.chip.read_bytes() == original
 
 
-def test_a_failed_restore_gives_the_command_that_mends_it(bench, original, capsys, tmp_path):
+@pytest.mark.soak
+def test_a_failed_restore_gives_the_command_that_mends_it(bench, original, capsys):
     # The chip erases, and then ignores every page program.
     bench.faults = {("--write", attempt): lambda: ",spi_ignorelist=02" for attempt in (1, 2, 3)}
     assert bench.flash("--yes") == 3
     message = capsys.readouterr().err
     assert "DO NOT RESTART" in message
-    assert f"--restore {bench.backup}" in message
     assert bench.chip.read_bytes() != original
-    assert bench.flash("--yes", "--restore", bench.backup, backup=tmp_path / "damaged.bin") == 0
+    process.run(shlex.split(message.splitlines()[-1]))
     assert bench.chip.read_bytes() == original
 
 
-def test_reads_that_differ_stop_it(bench, original, capsys):
+def test_damage_outside_the_written_span_is_noticed_and_restored(bench, original, capsys):
+    def damage_the_descriptor():
+        bench.chip.write_bytes(b"\xff" * 4096 + bench.chip.read_bytes()[4096:])
+
+    bench.faults = {("--read", 4): damage_the_descriptor}
+    assert bench.flash("--yes") == 1
+    assert "restored and verified" in capsys.readouterr().err
+    assert bench.chip.read_bytes() == original
+
+
+@pytest.mark.parametrize(("read", "refusal"), [(2, "Two reads of the chip differ"), (3, "changed since its backup")])
+def test_reads_that_differ_stop_it(bench, original, capsys, read, refusal):
     def flip_a_bit():
         bench.chip.write_bytes(original[:-1] + b"\xfe")
 
-    bench.faults = {("--read", 2): flip_a_bit}
+    bench.faults = {("--read", read): flip_a_bit}
     assert bench.flash("--yes") == 1
-    assert "Two reads of the chip differ" in capsys.readouterr().err
-    assert bench.operations == ["--read", "--read"]
+    assert refusal in capsys.readouterr().err
+    assert "--write" not in bench.operations
 
 
 def test_a_dry_run_and_a_missing_answer_write_nothing(bench, monkeypatch, capsys):

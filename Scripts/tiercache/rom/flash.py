@@ -60,30 +60,41 @@ def _uninterrupted() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _write_and_verify(chip: Chip, image: bytes, span: range) -> str | None:
-    """None once the span reads back right, and otherwise what went wrong."""
+def _holds(chip: Chip, image: bytes, watched: range) -> bool:
+    return chip.read()[watched.start : watched.stop] == image[watched.start : watched.stop]
+
+
+def _write_and_verify(chip: Chip, image: bytes, span: range, watched: range) -> str | None:
+    """None once everything watched reads back right, and otherwise what went wrong."""
     try:
         said = chip.write(image, span)
-        return None if chip.read()[span.start : span.stop] == image[span.start : span.stop] else said
+        return None if _holds(chip, image, watched) else said
     except (TierCacheError, OSError) as error:
         return str(error)
 
 
 def write(chip: Chip, old: bytes, new: bytes, span: range, backup: Path) -> None:
-    """Write a span of `new`. If it does not read back, put `old` there again."""
+    """Write a span of `new`. If the chip does not read back right, put `old` there again."""
+    # When an erase fails, flashrom tries larger ones, up to the whole chip: damage is not confined to the span.
+    # A running Management Engine writes to its own region, though.
+    watched = dump.bios_region(old) if chip.is_this_machines else range(len(old))
+    if not _holds(chip, old, watched):
+        raise TierCacheError("The chip has changed since its backup was read. Nothing was written. Start again.")
+    wanted = old[: span.start] + new[span.start : span.stop] + old[span.stop :]
+
     process.progress("Writing and verifying. Do not turn anything off")
     # Nothing prints in here: a terminal that has gone must not stop the restore.
     with _uninterrupted():
-        failure = _write_and_verify(chip, new, span)
+        failure = _write_and_verify(chip, wanted, span, watched)
         if failure is None:
             return
-        restored = any(_write_and_verify(chip, old, span) is None for _ in range(_RESTORE_ATTEMPTS))
+        restored = any(_write_and_verify(chip, old, watched, watched) is None for _ in range(_RESTORE_ATTEMPTS))
     if restored:
         raise TierCacheError(f"The write failed. The old contents were restored and verified.\n{failure}")
-    selection = ["--programmer", chip.programmer, *(["--chip", chip.name] if chip.name else [])]
-    retry = shlex.join(["tiercache", "flash", *selection, "--restore", str(backup)])
+    program, option = (["tiercache", "flash"], "--restore") if chip.is_this_machines else (["flashrom"], "--write")
     raise TierCacheError(
         f"The write failed, and so did restoring the old contents.\n{failure}\n"
-        f"DO NOT RESTART OR TURN OFF THE BOARD. Copy {backup} to another machine, mend the cause, and run:\n  {retry}",
+        f"DO NOT RESTART THE BOARD. Copy {backup} to another machine, mend the cause, and run:\n"
+        f"  {shlex.join([*program, *chip.selection, option, str(backup)])}",
         exit_code=EXIT_NOT_RESTORED,
     )

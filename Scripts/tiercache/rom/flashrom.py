@@ -44,9 +44,12 @@ class Chip:
     def is_this_machines(self) -> bool:
         return re.split("[:,]", self.programmer)[0] in ("internal", "linux_mtd")
 
+    @property
+    def selection(self) -> list[str]:
+        return ["--programmer", self.programmer, *(["--chip", self.name] if self.name else [])]
+
     def _flashrom(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-        selection = ["--programmer", self.programmer, *(["--chip", self.name] if self.name else [])]
-        return process.run([process.which("flashrom", "flashrom"), *selection, *arguments], check=False)
+        return process.run([process.which("flashrom", "flashrom"), *self.selection, *arguments], check=False)
 
     def read(self) -> bytes:
         with tempfile.TemporaryDirectory() as scratch:

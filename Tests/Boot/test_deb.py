@@ -1,0 +1,99 @@
+"""The Debian package: clean, and enough for an owner to get from a plain system to a cached one."""
+
+import pytest
+
+from debian_guest import Debian, boot
+from Support.rom_images import DEBIAN_OVMF
+from Support.stock_firmware import STOCK
+from tiercache import cli, firmware, paths, process
+from tiercache.vm import SERIAL_STEM, Machine, module, new_image
+
+pytestmark = pytest.mark.soak
+
+CACHE, BACKING = (f"/dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_{SERIAL_STEM}-{half}" for half in (2, 1))
+
+
+@pytest.fixture(scope="module")
+def deb(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("deb")
+    process.run([paths.source_root() / "Scripts/build-deb.sh", folder])
+    (package,) = folder.glob("tiercache_*_amd64.deb")
+    return package
+
+
+def test_lintian_has_no_complaint(deb):
+    result = process.run(["lintian", "--allow-root", "--fail-on", "error,warning", deb], check=False)
+    assert (result.returncode, result.stdout) == (0, "")
+
+
+def test_has_the_version_a_man_page_and_completion_and_builds_nothing(deb, tmp_path):
+    assert deb.name == f"tiercache_{cli.__version__}_amd64.deb"
+    process.run(["dpkg-deb", "--extract", deb, tmp_path])
+    manual = process.run(["zcat", tmp_path / "usr/share/man/man1/tiercache.1.gz"]).stdout
+    assert "programmer" in manual
+    completion = f"""
+        . {tmp_path}/usr/share/bash-completion/completions/tiercache
+        COMP_WORDS=(tiercache flash --prog) COMP_CWORD=2
+        $(complete -p tiercache | sed 's/.*-F //') && echo "${{COMPREPLY[@]}}"
+    """
+    assert process.run(["bash", "-c", completion]).stdout == "--programmer\n"
+
+    for built in firmware.drivers().glob("*.efi"):
+        assert (tmp_path / "usr/lib/tiercache/prebuilt" / built.name).read_bytes() == built.read_bytes()
+
+    settings = {"PYTHONPATH": f"{tmp_path}/usr/lib/python3/dist-packages", "TIERCACHE_CACHE_DIR": f"{tmp_path}/cache"}
+    process.run([tmp_path / "usr/bin/tiercache", "inject", DEBIAN_OVMF, "-o", tmp_path / "out.fd"], env=settings)
+    assert not (tmp_path / "cache").exists()
+
+
+def checks(shell):
+    report = shell.json("tiercache doctor --json || true")
+    assert SERIAL_STEM not in str(report)
+    return report, {check["name"]: check["result"] for check in report["checks"]}
+
+
+def test_from_a_plain_system_to_a_cached_one_on_stock_firmware(deb, tmp_path):
+    cache, backing = new_image(tmp_path / "cache.img", 512 << 20), tmp_path / "backing.img"
+    Debian(tiercache=False, debs=[deb]).write_plain(backing)
+    machine = Machine(module(cache, backing), firmware=STOCK, vars=tmp_path / "vars.fd")
+
+    with boot(machine) as shell:
+        report, results = checks(shell)
+        assert (report["board"]["name"], report["route"]) == ("QEMU q35 with OVMF", "install-driver")
+        assert (results["module"], results["kernel"], results["driver"]) == ("ok", "ok", "note")
+        before = shell.run("efibootmgr; efibootmgr --driver").output
+        shell.run(f"tiercache install-driver --cache {CACHE} --yes")
+        assert "TierCacheDxe.efi" in shell.run("efibootmgr --driver --verbose").output
+        shell.run(f"tiercache uninstall-driver --cache {CACHE} --yes")
+        assert shell.run("efibootmgr; efibootmgr --driver").output == before
+        shell.run(f"tiercache install-driver --cache {CACHE} --yes")
+        shell.power_off()
+
+    with boot(machine) as shell:
+        assert checks(shell)[1]["driver"] == "ok"
+        shell.run(f"tiercache enable --cache {CACHE} --backing {BACKING} --yes")
+        shell.power_off()
+
+    # The first of these converts the disk in the initramfs. The second starts from the volume.
+    with boot(machine) as shell:
+        shell.power_off()
+    with boot(machine) as shell:
+        assert checks(shell)[0]["root_cached"]
+        assert "TierCache: " in shell.vm.output
+        for command in ("tiercache uninstall-driver --yes", "dpkg --remove tiercache"):
+            result = shell.run(command, check=False)
+            assert result.exit_code != 0
+            assert "runs from a cached volume" in result.output
+        assert (
+            "install ok installed"
+            in shell.run("echo tiercache install | dpkg --set-selections; dpkg -s tiercache").output
+        )
+        shell.run(f"tiercache install-driver --cache {CACHE} --no-setup-page --yes")
+        assert "setup" not in shell.run("efibootmgr --driver").output
+
+
+def test_a_plain_system_can_remove_it(deb, tmp_path):
+    Debian(tiercache=False, debs=[deb]).write_plain(tmp_path / "disk.img")
+    with boot(Machine(module(None, tmp_path / "disk.img"), firmware=STOCK)) as shell:
+        shell.run("dpkg --no-triggers --purge tiercache")
+        shell.run("test ! -e /usr/lib/tiercache && test ! -L /usr/sbin/grub-install && test -x /usr/sbin/grub-install")
