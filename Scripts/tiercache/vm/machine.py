@@ -40,6 +40,8 @@ class Drive:
     # More for -drive and -device, such as "throttling.iops-total=100" and "mdts=5".
     drive_options: str = ""
     device_options: str = ""
+    # Options for -drive that replace the image's own, for one that is served or filtered.
+    source: str = ""
 
     @property
     def serial_number(self) -> str:
@@ -76,7 +78,7 @@ def _options(*parts: str) -> str:
 
 def _backend(drive: Drive) -> str:
     path = _quoted(drive.path.absolute())
-    source = f"file.filename={path}"
+    source = drive.source or f"file.filename={path}"
     if drive.blkdebug:
         source = f"file.driver=blkdebug,file.config={_quoted(drive.blkdebug)},file.image.filename={path}"
     return _options(

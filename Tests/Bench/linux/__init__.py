@@ -1,0 +1,1 @@
+"""The cache under Linux, on a scaled-down Optane Memory H10."""

@@ -1,0 +1,92 @@
+"""The published workloads, a fill and deep reads on every stack, beside the slow drive alone."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from statistics import mean
+
+from Bench.linux import calibration, fio, jobs, model, rig, stacks
+from Bench.linux.fio import Measurement
+from Bench.report import Plot, Report, Row
+from tiercache import process
+
+Results = Mapping[str, Sequence[Measurement]]
+_ALONE = stacks.SLOW_ALONE.name
+
+
+def _measure(stack: stacks.Stack) -> list[Measurement]:
+    with rig.start(stack) as guest:
+        measurements = fio.measure(guest, list(jobs.everything()))
+    process.progress(f"Measured {stack.name}")
+    return measurements
+
+
+def _named(measurements: Sequence[Measurement], name: str) -> list[Measurement]:
+    return [each for each in measurements if each.name == name]
+
+
+def score(measurements: Sequence[Measurement], name: str) -> float:
+    """The mean rate of a workload's jobs."""
+    return mean(each.rate for each in _named(measurements, name))
+
+
+def ratios(results: Results) -> dict[str, dict[str, float]]:
+    """Each cached stack's scores over those of the slow drive alone."""
+    return {
+        stack: {name: score(measurements, name) / score(results[_ALONE], name) for name in jobs.WORKLOADS}
+        for stack, measurements in results.items()
+        if stack != _ALONE
+    }
+
+
+def _rows(results: Results, fast_rate: float) -> Iterator[Row]:
+    cached = ratios(results)
+    for stack, scores in cached.items():
+        worst = min(scores, key=scores.get)
+        yield Row.at_least(0.9, f"Worst workload: {stack} ({worst})", "the slow drive alone", scores[worst], "x")
+    for name in jobs.DEEP_READS:
+        for stack in cached:
+            ratio = score(results[stack], name) / fast_rate
+            yield Row.at_least(1.4, f"Deep reads, {name}: {stack}", "the fast drive alone", ratio, "x")
+    for stack in cached:
+        [before], [after] = (_named(results[stack], f"{when} the fill") for when in ("before", "after"))
+        what = f"Warm set cached after a fill of 4x the cache: {stack}"
+        yield Row.at_least(90, what, f"{before.hit_percent:.1f}% before", after.hit_percent, "%")
+    timed = {*jobs.WORKLOADS, *jobs.DEEP_READS}
+    busy = max(each.busy for measurements in results.values() for each in measurements if each.name in timed)
+    yield Row("Guest CPU in the busiest timed job", "its elapsed time", 100 * busy, "%")
+
+
+def _plots(results: Results, fast_rate: float) -> Iterator[Plot]:
+    cached = ratios(results)
+    series = {stack: list(scores.values()) for stack, scores in cached.items()}
+    title = "Published workloads (emulated H10)"
+    yield Plot("linux-workloads", title, "", "times the slow drive alone", jobs.WORKLOADS, series, "bars", target=0.9)
+    series = {stack: [score(results[stack], name) / fast_rate for name in jobs.DEEP_READS] for stack in cached}
+    title = "Reads at depth 32 (emulated H10)"
+    yield Plot("linux-deep-reads", title, "", "times the fast drive alone", jobs.DEEP_READS, series, "bars", target=1.4)
+    for pattern in ("random", "sequential"):
+        series = {
+            stack: [each.rate * model.SCALE / 1e6 for each in _named(results[stack], f"mixed {pattern}")]
+            for stack in (*cached, _ALONE)
+        }
+        title = f"Mixed {pattern} (emulated H10)"
+        yield Plot(
+            f"linux-mixed-{pattern}", title, "writes, %", "MB/s at real scale", list(jobs.WRITE_PERCENTS), series
+        )
+
+
+def run() -> Report:
+    """Measure."""
+    compared = [kind(mode) for kind in (stacks.stock, stacks.dm_cache, stacks.ours) for mode in stacks.MODES]
+    compared += [stacks.ours("writearound"), stacks.SLOW_ALONE]
+    bare = calibration.measure()
+    results = dict(zip((stack.name for stack in compared), rig.each(_measure, compared), strict=True))
+    details = {
+        "scale": model.SCALE,
+        "stacks": [asdict(stack) for stack in compared],
+        "calibration": asdict(bare),
+        "ratios": ratios(results),
+        "jobs": {stack: [asdict(each) for each in measurements] for stack, measurements in results.items()},
+    }
+    rows = [*_rows(results, bare.fast_read_rate), *bare.rows()]
+    return Report(rows, list(_plots(results, bare.fast_read_rate)), details)

@@ -1,0 +1,44 @@
+"""The shipped tuning under the real kernel, by QEMU's counters."""
+
+import dataclasses
+
+import pytest
+
+from Bench.linux import fio, jobs, launch, model, pins, rig, stacks, working_set
+from Bench.linux.model import LARGE_REQUEST, MIB
+
+OURS = stacks.ours("writethrough")
+
+
+def test_the_tuning_caches_random_reads_and_lets_a_stream_pass():
+    stream = {"rw": "write", "bs": LARGE_REQUEST, "offset": 64 * MIB, "size": 8 * MIB}
+    read = jobs.once("read", MIB, model.SMALL_REQUEST)
+    # One job goes through the throttle and the delay.
+    todo = [read, read, fio.Job("stream", stream, timed=False), dataclasses.replace(read, timed=True)]
+    with rig.start(OURS) as guest:
+        cold, _, written, warm = fio.measure(guest, todo)
+        guest.shell(f"echo 0 >/sys/block/bcache0/{stacks.CUTOFF}")
+        [without_cutoff] = fio.measure(guest, [todo[2]])
+    assert (cold.read, written.written, written.traffic.slow_written) == (MIB, 8 * MIB, 8 * MIB)
+    assert cold.hit_percent < 5
+    assert warm.hit_percent >= 99
+    assert written.traffic.fast_written < MIB < without_cutoff.traffic.fast_written
+
+
+@pytest.mark.soak
+def test_a_second_launch_comes_from_the_fast_drive():
+    first, second = launch.measure(OURS, 2)
+    assert first.hit_percent < 10
+    assert second.hit_percent >= 99
+
+
+@pytest.mark.soak
+def test_a_working_set_of_most_of_the_cache_fits():
+    assert working_set.measure(OURS, (85,))[0] >= 99
+
+
+@pytest.mark.soak
+def test_one_refresh_brings_back_evicted_pins():
+    result = pins.measure(OURS)
+    assert result.fetched >= result.size * 0.9
+    assert result.missing == 0
