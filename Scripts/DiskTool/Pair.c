@@ -85,7 +85,7 @@ PairOpen (OUT PAIR *Pair, IN CHAR8 *CONST *Paths, IN UINTN Count, IN UINT32 Flag
     return FALSE;
   }
 
-  for (UINTN Index = 0; (Choice == VolumeChoiceSalvage) && (Index < Pair->Count); Index++) {
+  for (UINTN Index = 0; (Choice == VolumeChoiceSalvage) && (Index < MIN (Pair->Count, PAIR_MEMBERS)); Index++) {
     if (Members[Index]->Plausible) {
       Complain ("%s has a damaged superblock, which is taken as it stands", Paths[Index]);
       Members[Index]->Status = BcacheOk;

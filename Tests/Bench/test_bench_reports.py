@@ -21,7 +21,9 @@ def test_a_target_is_judged_before_rounding():
 def test_a_report_is_recorded_with_its_machine(tmp_path):
     file = suites.record("some.suite", Report([Row.at_least(3, "a", "b", 4, "x")], details={"raw": [1]}), tmp_path)
     recorded = json.loads(file.read_text())
-    assert recorded["rows"] == [dict(what="a", beside="b", value=4, unit="x", target="at least 3x", met=True)]
+    assert recorded["rows"] == [
+        {"what": "a", "beside": "b", "value": 4, "unit": "x", "target": "at least 3x", "met": True}
+    ]
     assert recorded["details"] == {"raw": [1]}
     assert "QEMU" in recorded["machine"]["qemu"]
 

@@ -127,6 +127,9 @@ PlanRelease (IN OUT JOB *Job, IN CACHE_USE Use)
     MembersPlanUnmark (Job);
   } else if (Use == CacheShared) {
     PlanNote (&Job->Plan, "     %s serves other volumes too, and is left as it is.", Job->Cache->Name);
+  } else if (Use == CacheUnreadable) {
+    PlanNote (
+      &Job->Plan, "     %s is damaged and may serve other volumes too, so it is left as it is.", Job->Cache->Name);
   }
 }
 

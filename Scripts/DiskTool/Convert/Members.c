@@ -16,37 +16,83 @@
 #define USUAL_BUCKET_SIZE (512ULL * SIZE_1KB)
 #define AMPLE_BUCKETS     2048
 
+/// Ends the walk of a table that lists one UUID twice.
+#define MAX_NAMESAKES 256
+
 /// Stands in the superblock's place during an erase. One write retires the cache, and still says whose the rest was.
 STATIC CONST UINT8 mEraseMark[MAX_BLOCK_SIZE] = "TierCache was erasing this cache. Nothing on it is needed.\n";
 
 STATIC CONST UINT8 mMagic[] = BCACHE_MAGIC;
 
-/** A detach clears the backing's set UUID. The random label that both were given still pairs them. **/
+/** Labels that we gave are random, so only a volume and its clones share one. **/
+STATIC BOOLEAN
+HasOurLabel (IN CONST BCACHE_MEMBER *Backing)
+{
+  return CompareMem (Backing->Label, LABEL_PREFIX, strlen (LABEL_PREFIX)) == 0;
+}
+
+/** A detach clears the backing's set UUID. The label that both were given still pairs them. **/
 STATIC BOOLEAN
 WasDetachedFrom (IN CONST JOB *Job)
 {
   CONST BCACHE_MEMBER *Backing = &Job->BackingMember;
 
   return JobHasVolume (Job) && (Backing->State == BcacheStateNone) &&
-         IsZeroBuffer (Backing->SetUuid, BCACHE_UUID_SIZE) &&
-         (CompareMem (Backing->Label, LABEL_PREFIX, strlen (LABEL_PREFIX)) == 0) &&
+         IsZeroBuffer (Backing->SetUuid, BCACHE_UUID_SIZE) && HasOurLabel (Backing) &&
          (CompareMem (Backing->Label, Job->CacheMember.Label, BCACHE_LABEL_SIZE) == 0);
 }
 
-STATIC BOOLEAN
-ServesOthers (IN JOB *Job)
+/** Reads the cache as a backing with the job's label and this UUID would. **/
+STATIC BCACHE_STATUS
+ReadCacheAs (IN JOB *Job, IN CONST UINT8 *DeviceUuid, OUT BCACHE_FIGURES *Figures)
 {
   BCACHE_MEMBER Backing = Job->BackingMember;
-  BCACHE_FIGURES Figures = Job->Volume.Figures;
-  BCACHE_MAP *Map = NULL;
+  BCACHE_MAP *Map;
+  BCACHE_STATUS Status;
 
-  if (!Job->CacheCounts && (Job->CacheMember.Status == BcacheOk)) {
-    CopyMem (Backing.SetUuid, Job->CacheMember.SetUuid, BCACHE_UUID_SIZE);
-    BcacheOpenMap (Job->Host, &Job->CacheMember, &Backing, BCACHE_OPEN_SALVAGE, &Figures, &Map);
-    BcacheCloseMap (Map);
+  CopyMem (Backing.DeviceUuid, DeviceUuid, BCACHE_UUID_SIZE);
+  CopyMem (Backing.SetUuid, Job->CacheMember.SetUuid, BCACHE_UUID_SIZE);
+  Status = BcacheOpenMap (Job->Host, &Job->CacheMember, &Backing, 0, Figures, &Map);
+  BcacheCloseMap (Map);
+  return Status;
+}
+
+/**
+  Tells whether anybody else needs the job's cache. A volume gets a new UUID whenever it runs uncached, so the cache
+  may list it several times. Such an entry with dirty data is a clone's.
+**/
+STATIC CACHE_USE
+JudgeOwnCache (IN JOB *Job)
+{
+  BCACHE_FIGURES Figures;
+  UINT8 Uuid[BCACHE_UUID_SIZE];
+  BCACHE_STATUS Status;
+
+  Job->Host->Random (Job->Host, Uuid);
+  Status = ReadCacheAs (Job, Uuid, &Figures);
+  if (Status != BcacheNotListed) {
+    return (Status == BcacheNeverRun) ? CacheOurs : CacheUnreadable;
   }
 
-  return Figures.OtherVolumes != 0;
+  for (UINTN Count = 0; !IsZeroBuffer (Figures.NextNamesake, BCACHE_UUID_SIZE); Count++) {
+    CopyMem (Uuid, Figures.NextNamesake, BCACHE_UUID_SIZE);
+    if ((Count == MAX_NAMESAKES) || (ReadCacheAs (Job, Uuid, &Figures) != BcacheOk)) {
+      return CacheUnreadable;
+    }
+
+    if (
+      (CompareMem (Uuid, Job->BackingMember.DeviceUuid, BCACHE_UUID_SIZE) != 0) &&
+      ((Figures.DirtyBytes != 0) || !HasOurLabel (&Job->BackingMember))) {
+      return CacheShared;
+    }
+  }
+
+  Status = ReadCacheAs (Job, Job->BackingMember.DeviceUuid, &Figures);
+  if (Figures.OtherVolumes != 0) {
+    return CacheShared;
+  }
+
+  return ((Status == BcacheOk) || (Status == BcacheNotListed)) ? CacheOurs : CacheUnreadable;
 }
 
 BOOLEAN
@@ -62,7 +108,7 @@ MembersJudgeCache (IN OUT JOB *Job, OUT CACHE_USE *Use)
   }
 
   if ((Cache->Status != BcacheNotBcache) && (Cache->Role == BcacheRoleCache)) {
-    *Use = (!JobIsPaired (Job) && !WasDetachedFrom (Job)) ? CacheForeign : ServesOthers (Job) ? CacheShared : CacheOurs;
+    *Use = (JobIsPaired (Job) || WasDetachedFrom (Job)) ? JudgeOwnCache (Job) : CacheForeign;
     return TRUE;
   }
 
@@ -126,7 +172,15 @@ MembersCheckNewCache (IN OUT JOB *Job, IN UINT32 BlockSize, OUT CACHE_USE *Use)
   }
 
   if (*Use == CacheShared) {
-    return REFUSE ("%s also serves another backing. Detach that one first, or use another cache.", Cache->Name);
+    return REFUSE (
+      "%s also serves another backing. Detach that one first, or use another cache. If no other volume needs it, "
+      "erase its signature with `wipefs --all`.",
+      Cache->Name);
+  }
+
+  if ((*Use == CacheUnreadable) && ((Job->Flags & JOB_WIPE_CACHE) == 0)) {
+    return REFUSE (
+      "%s is damaged, so it may serve other backings too. If none needs it, add --wipe-cache.", Cache->Name);
   }
 
   if ((*Use == CacheHoldsData) && ((Job->Flags & JOB_WIPE_CACHE) == 0)) {

@@ -17,6 +17,7 @@ typedef enum {
   CacheHalfErased, ///< By a job that was cut off.
   CacheOurs,       ///< It serves, or last served, this backing and no other.
   CacheShared,     ///< Ours, but it serves other volumes too.
+  CacheUnreadable, ///< Ours, but too damaged to tell whom else it serves.
   CacheForeign,    ///< Another backing's.
   CacheIsBacking,
   CacheHoldsData

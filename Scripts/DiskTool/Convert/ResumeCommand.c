@@ -12,6 +12,7 @@
 #include "Session.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /// What the initramfs takes to mean that the disks are no longer as firmware saw them.
@@ -82,7 +83,7 @@ int
 ResumeCommand (int Count, char **Arguments)
 {
   STATIC SESSION Session;
-  REQUEST Request;
+  STATIC REQUEST Request;
   REQUEST_STATUS Status;
   BOOLEAN Done = FALSE;
 

@@ -11,8 +11,7 @@
 
 #include "Stopwatch.h"
 
-#define REPEATS (SIZE_4MB / mLength)
-#define ROUNDS  100
+#define ROUNDS 100
 
 // From isa-l/crc64.h, declared here so that linting needs no ISA-L. It inverts before and after.
 uint64_t
@@ -20,12 +19,13 @@ crc64_ecma_norm_by8 (uint64_t Crc, const unsigned char *Data, uint64_t Length);
 
 STATIC UINT8 mData[SIZE_1MB];
 STATIC UINTN mLength;
+STATIC UINTN mRepeats;
 STATIC UINT64 mResults[3];
 
 STATIC VOID
 RunOurs (VOID)
 {
-  for (UINTN Index = 0; Index < REPEATS; Index++) {
+  for (UINTN Index = 0; Index < mRepeats; Index++) {
     mResults[0] = ~Crc64Update (~mResults[0], mData, mLength);
   }
 }
@@ -33,7 +33,7 @@ RunOurs (VOID)
 STATIC VOID
 RunTable (VOID)
 {
-  for (UINTN Index = 0; Index < REPEATS; Index++) {
+  for (UINTN Index = 0; Index < mRepeats; Index++) {
     mResults[1] = ~Crc64UpdateTable (~mResults[1], mData, mLength);
   }
 }
@@ -41,7 +41,7 @@ RunTable (VOID)
 STATIC VOID
 RunIsal (VOID)
 {
-  for (UINTN Index = 0; Index < REPEATS; Index++) {
+  for (UINTN Index = 0; Index < mRepeats; Index++) {
     mResults[2] = crc64_ecma_norm_by8 (mResults[2], mData, mLength);
   }
 }
@@ -61,12 +61,13 @@ main (int Count, char **Arguments)
     mData[Index] = (UINT8)((Index * 2654435761U) >> 13);
   }
 
+  mRepeats = SIZE_4MB / mLength;
   Race (Contestants, ARRAY_SIZE (Contestants), ROUNDS);
   if ((mResults[0] != mResults[2]) || (mResults[1] != mResults[2])) {
     errx (1, "the routines disagree");
   }
 
-  Bytes = (double)(SIZE_4MB - (SIZE_4MB % mLength));
+  Bytes = (double)(mRepeats * mLength);
   printf (
     "{\"ours\": %.0f, \"table\": %.0f, \"isal\": %.0f}\n",
     Bytes / Contestants[0].Seconds,

@@ -153,7 +153,9 @@ typedef struct {
   UINT64 PeakMemory;
   UINT32 TreeLevels; ///< 1 where the root is a leaf.
   UINT32 Inode;
-  UINT32 OtherVolumes;    ///< That the cache serves too. Earlier attachments under this backing's label do not count.
+  UINT32 OtherVolumes; ///< That the cache serves too. Those with this backing's label do not count.
+  /// The next volume with this backing's label, or the first if the backing is not listed; zeros for none.
+  UINT8 NextNamesake[BCACHE_UUID_SIZE];
   BOOLEAN JournalWrapped; ///< The ring has gone round at least once.
   BCACHE_STATUS Doubt;    ///< BcacheOk, or why Linux might see the cache otherwise.
 } BCACHE_FIGURES;

@@ -9,11 +9,14 @@
 // Slots are handed out from the start, so the first read nearly always has ours.
 #define READ_SIZE SIZE_32KB
 
-STATIC BOOLEAN
-IsOtherVolume (IN CONST BCACHE_UUID_SLOT *Slot, IN CONST BCACHE_MEMBER *Backing)
+STATIC VOID
+NoteOtherSlot (IN OUT BCACHE_MAP *Map, IN CONST BCACHE_UUID_SLOT *Slot)
 {
-  return !IsZeroBuffer (Slot->DeviceUuid, BCACHE_UUID_SIZE) && (Slot->Retired == 0) &&
-         ((Slot->Label[0] == 0) || (CompareMem (Slot->Label, Backing->Label, BCACHE_LABEL_SIZE) != 0));
+  if ((Slot->Label[0] == 0) || (CompareMem (Slot->Label, Map->Backing->Label, BCACHE_LABEL_SIZE) != 0)) {
+    Map->Figures.OtherVolumes++;
+  } else if (IsZeroBuffer (Map->Figures.NextNamesake, BCACHE_UUID_SIZE)) {
+    CopyMem (Map->Figures.NextNamesake, Slot->DeviceUuid, BCACHE_UUID_SIZE);
+  }
 }
 
 BCACHE_STATUS
@@ -47,11 +50,14 @@ LoadUuidTable (IN OUT BCACHE_MAP *Map, IN CONST UINT64 *Key)
     if (!Listed && (CompareMem (Slot->DeviceUuid, Map->Backing->DeviceUuid, BCACHE_UUID_SIZE) == 0)) {
       Map->Figures.Inode = (UINT32)(Offset / sizeof (*Slot));
       Map->Origin = POSITION (Map->Figures.Inode, Map->Backing->DataOffset / BCACHE_SECTOR_SIZE);
+      ZeroMem (Map->Figures.NextNamesake, BCACHE_UUID_SIZE);
       Listed = TRUE;
-    } else if (IsOtherVolume (Slot, Map->Backing)) {
-      Map->Figures.OtherVolumes++;
-    } else if (Listed && IsZeroBuffer (Slot->DeviceUuid, BCACHE_UUID_SIZE)) {
-      break;
+    } else if (IsZeroBuffer (Slot->DeviceUuid, BCACHE_UUID_SIZE)) {
+      if (Listed) {
+        break;
+      }
+    } else if (Slot->Retired == 0) {
+      NoteOtherSlot (Map, Slot);
     }
   }
 

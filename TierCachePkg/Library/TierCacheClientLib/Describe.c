@@ -58,7 +58,8 @@ CONST CHAR8 *
 ClientExplanation (IN CONST TIER_CACHE_VOLUME *Volume)
 {
   UINTN Length = AsciiStrLen (Volume->Name);
-  BOOLEAN Named = (AsciiStrnCmp (Volume->Message, Volume->Name, Length) == 0) && (AsciiStrnCmp (Volume->Message + Length, ": ", 2) == 0);
+  BOOLEAN Named = (AsciiStrnCmp (Volume->Message, Volume->Name, Length) == 0) &&
+                  (AsciiStrnCmp (Volume->Message + Length, ": ", 2) == 0);
 
   return Volume->Message + (Named ? Length + 2 : 0);
 }
