@@ -29,6 +29,8 @@
 #include <Protocol/NvmExpressPassthru.h>
 #include <Protocol/TierCache.h>
 
+#include "SlowRanges.h"
+
 #define MAX_MEMBERS 64
 
 #define NVME_IDENTIFY_CONTROLLER 1
@@ -75,9 +77,7 @@ struct DISK {
   CHAR16 Title[sizeof ("TierCache volume ") + BCACHE_LABEL_SIZE];
   UINT64 CacheBytesRead;
   UINT64 BackingBytesRead;
-  BOOLEAN SlowRangesDropped;
-  UINTN SlowRangeCount;
-  HAND_OFF_RANGE SlowRanges[HAND_OFF_MAX_RANGES];
+  SLOW_RANGES Slow;
 };
 
 //
@@ -235,7 +235,7 @@ VOID
 SayInPassing (IN CONST CHAR8 *Line);
 
 //
-// HandOff.c, SlowRanges.c
+// HandOff.c
 //
 EFI_STATUS
 HandOffInit (VOID);
@@ -244,10 +244,6 @@ VOID HandOffUninit (VOID);
 
 /** Installs the table if that is still to do, and brings it up to date. **/
 VOID PublishHandOff (VOID);
-
-/** Counts a read that a member made for its Reader. **/
-VOID
-NoteMemberRead (IN CONST MEMBER *Member, IN UINT64 Offset, IN UINTN Length);
 
 //
 // Actions.c

@@ -97,7 +97,7 @@ FillVolume (OUT HAND_OFF_VOLUME *Entry, IN CONST DISK *Disk)
   Entry->State = (UINT8)Head->State;
   Entry->Mode = (UINT8)Head->Mode;
   Entry->Flags =
-    (UINT8)((Disk->Head->Written ? HAND_OFF_VOLUME_WRITTEN : 0) | (Disk->SlowRangesDropped ? HAND_OFF_VOLUME_RANGES_DROPPED : 0));
+    (UINT8)((Disk->Head->Written ? HAND_OFF_VOLUME_WRITTEN : 0) | (Disk->Slow.Dropped ? HAND_OFF_VOLUME_RANGES_DROPPED : 0));
   CopyMem (Entry->SetUuid, Head->SetUuid, sizeof (Entry->SetUuid));
   FillMember (&Entry->Backing, Volume->Backing);
   FillMember (&Entry->Cache, Volume->Cache);
@@ -114,8 +114,8 @@ FillVolume (OUT HAND_OFF_VOLUME *Entry, IN CONST DISK *Disk)
   DescribeDisk (Disk, Entry->Message);
 
   Entry->SlowRangeOffset = OFFSET_OF (HAND_OFF_VOLUME, SlowRanges);
-  Entry->SlowRangeCount = (UINT16)Disk->SlowRangeCount;
-  CopyMem (Entry->SlowRanges, Disk->SlowRanges, Disk->SlowRangeCount * sizeof (HAND_OFF_RANGE));
+  Entry->SlowRangeCount = (UINT16)Disk->Slow.Count;
+  CopyMem (Entry->SlowRanges, Disk->Slow.Ranges, Disk->Slow.Count * sizeof (HAND_OFF_RANGE));
 }
 
 STATIC VOID EFIAPI

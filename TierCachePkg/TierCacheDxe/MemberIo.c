@@ -77,6 +77,20 @@ NoteFailure (IN OUT MEMBER *Member)
   return FALSE;
 }
 
+STATIC VOID
+NoteMemberRead (IN CONST MEMBER *Member, IN UINT64 Offset, IN UINTN Length)
+{
+  DISK *Disk = Member->Reader;
+
+  if (Member == Disk->Head) {
+    Offset -= Member->Bcache.DataOffset;
+    Disk->BackingBytesRead += Length;
+    AddSlowRange (&Disk->Slow, Offset, Offset + Length);
+  } else {
+    Disk->CacheBytesRead += Length;
+  }
+}
+
 STATIC BOOLEAN
 ReadMember (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, VOID *Buffer)
 {

@@ -1,10 +1,12 @@
 /** @file
-  Notes what loaders had to read from the backing, so that the OS can bring it into the cache.
+  Keeps the list of slow ranges sorted, merged and bounded.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
-#include "Driver.h"
+#include "SlowRanges.h"
+
+#include <Library/BaseMemoryLib.h>
 
 STATIC UINT64
 EndOf (IN CONST HAND_OFF_RANGE *Range)
@@ -13,21 +15,21 @@ EndOf (IN CONST HAND_OFF_RANGE *Range)
 }
 
 STATIC VOID
-RemoveRanges (IN OUT DISK *Disk, IN UINTN Index, IN UINTN Count)
+RemoveRanges (IN OUT SLOW_RANGES *List, IN UINTN Index, IN UINTN Count)
 {
-  HAND_OFF_RANGE *At = &Disk->SlowRanges[Index];
+  HAND_OFF_RANGE *At = &List->Ranges[Index];
 
-  Disk->SlowRangeCount -= Count;
-  CopyMem (At, At + Count, (Disk->SlowRangeCount - Index) * sizeof (*At));
+  List->Count -= Count;
+  CopyMem (At, At + Count, (List->Count - Index) * sizeof (*At));
 }
 
 /** A loop, because CopyMem() moves upwards a byte at a time, and this is on the path of every read. **/
 STATIC VOID
-InsertRange (IN OUT DISK *Disk, IN UINTN Index)
+InsertRange (IN OUT SLOW_RANGES *List, IN UINTN Index)
 {
   HAND_OFF_RANGE *At;
 
-  for (At = &Disk->SlowRanges[Disk->SlowRangeCount++]; At > &Disk->SlowRanges[Index]; At--) {
+  for (At = &List->Ranges[List->Count++]; At > &List->Ranges[Index]; At--) {
     At->Offset = At[-1].Offset;
     At->Length = At[-1].Length;
   }
@@ -35,28 +37,28 @@ InsertRange (IN OUT DISK *Disk, IN UINTN Index)
 
 /** Makes room by dropping the smallest range, whose index it returns. A later boot will find that one again. **/
 STATIC UINTN
-DropSmallest (IN OUT DISK *Disk)
+DropSmallest (IN OUT SLOW_RANGES *List)
 {
   UINTN Smallest = 0;
   UINTN Index;
 
-  for (Index = 1; Index < Disk->SlowRangeCount; Index++) {
-    if (Disk->SlowRanges[Index].Length < Disk->SlowRanges[Smallest].Length) {
+  for (Index = 1; Index < List->Count; Index++) {
+    if (List->Ranges[Index].Length < List->Ranges[Smallest].Length) {
       Smallest = Index;
     }
   }
 
-  RemoveRanges (Disk, Smallest, 1);
-  Disk->SlowRangesDropped = TRUE;
+  RemoveRanges (List, Smallest, 1);
+  List->Dropped = TRUE;
   return Smallest;
 }
 
-STATIC VOID
-AddSlowRange (IN OUT DISK *Disk, IN UINT64 Start, IN UINT64 End)
+VOID
+AddSlowRange (IN OUT SLOW_RANGES *List, IN UINT64 Start, IN UINT64 End)
 {
-  HAND_OFF_RANGE *Ranges = Disk->SlowRanges;
+  HAND_OFF_RANGE *Ranges = List->Ranges;
   UINTN First = 0;
-  UINTN Last = Disk->SlowRangeCount;
+  UINTN Last = List->Count;
   UINTN Middle;
 
   while (First < Last) {
@@ -68,35 +70,21 @@ AddSlowRange (IN OUT DISK *Disk, IN UINT64 Start, IN UINT64 End)
     }
   }
 
-  for (; (Last < Disk->SlowRangeCount) && (Ranges[Last].Offset <= End); Last++) {
+  for (; (Last < List->Count) && (Ranges[Last].Offset <= End); Last++) {
     Start = MIN (Start, Ranges[Last].Offset);
     End = MAX (End, EndOf (&Ranges[Last]));
   }
 
   if (First == Last) {
-    if ((Disk->SlowRangeCount == HAND_OFF_MAX_RANGES) && (DropSmallest (Disk) < First)) {
+    if ((List->Count == HAND_OFF_MAX_RANGES) && (DropSmallest (List) < First)) {
       First--;
     }
 
-    InsertRange (Disk, First);
+    InsertRange (List, First);
   } else if (Last - First > 1) {
-    RemoveRanges (Disk, First + 1, Last - First - 1);
+    RemoveRanges (List, First + 1, Last - First - 1);
   }
 
   Ranges[First].Offset = Start;
   Ranges[First].Length = End - Start;
-}
-
-VOID
-NoteMemberRead (IN CONST MEMBER *Member, IN UINT64 Offset, IN UINTN Length)
-{
-  DISK *Disk = Member->Reader;
-
-  if (Member == Disk->Head) {
-    Offset -= Member->Bcache.DataOffset;
-    Disk->BackingBytesRead += Length;
-    AddSlowRange (Disk, Offset, Offset + Length);
-  } else {
-    Disk->CacheBytesRead += Length;
-  }
 }

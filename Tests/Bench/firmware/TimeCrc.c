@@ -53,6 +53,7 @@ main (int Count, char **Arguments)
   double Bytes;
 
   mLength = (Count == 2) ? strtoul (Arguments[1], NULL, 10) : 0;
+  mRepeats = (mLength != 0) ? SIZE_4MB / mLength : 0;
   if ((mLength == 0) || (mLength > sizeof (mData)) || !Crc64IsAccelerated ()) {
     errx (2, "usage: time-crc LENGTH, up to 1 MiB, on a processor with PCLMULQDQ");
   }
@@ -61,7 +62,6 @@ main (int Count, char **Arguments)
     mData[Index] = (UINT8)((Index * 2654435761U) >> 13);
   }
 
-  mRepeats = SIZE_4MB / mLength;
   Race (Contestants, ARRAY_SIZE (Contestants), ROUNDS);
   if ((mResults[0] != mResults[2]) || (mResults[1] != mResults[2])) {
     errx (1, "the routines disagree");
