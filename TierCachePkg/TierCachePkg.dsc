@@ -61,3 +61,6 @@
   # 4 KiB sections, so that firmware can make code read-only and data non-executable.
   GCC:*_*_*_DLINK_FLAGS  = -z common-page-size=0x1000
   MSFT:*_*_*_DLINK_FLAGS = /ALIGN:4096
+
+  # The ELF file is only a step to the PE image, so the flags of its stack and segments mean nothing.
+  GCC:*_*_*_DLINK_FLAGS = -z noexecstack $(TIERCACHE_DLINK_FLAGS)

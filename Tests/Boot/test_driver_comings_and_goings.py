@@ -20,6 +20,12 @@ errno = "5"
 [set-state]
 event = "write_aio"
 new_state = "2"
+
+# A rule stays in force until another replaces it.
+[inject-error]
+state = "2"
+event = "read_aio"
+sector = "999999999"
 """
 
 

@@ -71,13 +71,16 @@ def test_short_form_boot_option(tmp_path):
     path = partition + struct.pack("<BBH", 4, 4, 4 + len(name)) + name + b"\x7f\xff\x04\x00"
     option = struct.pack("<IH", 1, len(path)) + "short\0".encode("utf-16-le") + path
     script = tmp_path / "option.nsh"
-    script.write_text(f"setvar Boot0077 -nv -bs -rt ={option.hex()}\r\nsetvar BootOrder -nv -bs -rt =7700\r\n")
+    script.write_text(
+        f"@echo -off\r\nsetvar Boot0077 -nv -bs -rt ={option.hex()}\r\nsetvar BootOrder -nv -bs -rt =7700\r\n"
+    )
 
     machine = Machine(firmware=firmware.ovmf(), vars=tmp_path / "vars.fd")
     with uefi_shell.start(machine, [script]) as shell:
-        shell.run("option.nsh")
+        assert "Unable" not in shell.run("option.nsh")
     with Vm(dataclasses.replace(machine, drives=demo.shared().drives(boot=False))) as vm:
-        assert vm.expect(r'BdsDxe: starting Boot(\w+) "(.*?)" from (...)').groups() == ("0077", "short", "HD(")
+        started = vm.expect(r'BdsDxe: starting Boot(\w+) "(.*?)" from (...)').groups()
+        assert started == ("0077", "short", "HD("), vm.output
         vm.expect("GRUB: loading Linux", fail="Shell|grub>")
 
 

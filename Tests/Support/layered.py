@@ -24,6 +24,23 @@ RECIPES = {
     "detached": ("writethrough", "echo 1 >$volume/detach; while [ -e $volume/cache ]; do sleep 0.1; done"),
 }
 
+# Linux skips the cache when it has no free bucket at hand, and does not journal what a read brings in.
+# So each piece is written until it reads back without the backing.
+_FILL = """
+fill() {
+  stat=/sys/block/$(basename "$(readlink /dev/disk/b$1)")/stat
+  for start in $(seq $3 32 $(($3 + 255))); do
+    before=0 after=1
+    until [ $before = $after ]; do
+      dd if=$2 of=/dev/bcache$1 bs=8k skip=$start seek=$start count=32 oflag=direct conv=fsync
+      read -r before _ <$stat
+      dd if=/dev/bcache$1 of=/dev/null bs=8k skip=$start count=32 iflag=direct
+      read -r after _ <$stat
+    done
+  done 2>/dev/null
+}
+"""
+
 _SCRIPT = """
 make-bcache --bucket 8k -C /dev/disk/c{index} -B /dev/disk/b{index} >/dev/null
 for member in c b; do echo /dev/disk/${{member}}{index} >/sys/fs/bcache/register; done
@@ -34,17 +51,10 @@ printf {name} >$volume/label
 for tunable in sequential_cutoff cache/congested_read_threshold_us cache/congested_write_threshold_us; do
   echo 0 >$volume/$tunable
 done
-dd if=/{name} of=/dev/bcache{index} bs=64k skip=32 seek=32 count=32 oflag=direct conv=fsync
+fill {index} /{name} 256
 echo {mode} >$volume/cache_mode
 echo 0 >$volume/writeback_running
-dd if=/{name} of=/dev/bcache{index} bs=64k skip=64 seek=64 count=32 oflag=direct conv=fsync
-# Linux skips the cache when it has no free bucket at hand. Read until the backing is no longer needed.
-reads() {{ awk '{{ print $1 }}' "/sys/block/$(basename "$(readlink /dev/disk/b{index})")/stat"; }}
-before=
-until [ "$before" = "$(reads)" ]; do
-  before=$(reads)
-  dd if=/dev/bcache{index} of=/dev/null bs=16k skip=128 iflag=direct
-done
+fill {index} /{name} 512
 {then}
 """
 
@@ -55,7 +65,7 @@ def tagged(tag, count=SECTORS):
 
 
 def _make(folder):
-    drives, script = [], ""
+    drives, script = [], _FILL
     for index, (name, (mode, then)) in enumerate(RECIPES.items()):
         pair = Pair.at(folder, name)
         pair.backing.write_bytes(bytes(DATA_OFFSET) + tagged("old"))

@@ -14,7 +14,8 @@ from tiercache.vm import Machine, Vm
 
 # Set this to a folder to keep a PNG of each screen that the tests name.
 _SCREENSHOTS = os.environ.get("TIERCACHE_SCREENSHOTS")
-_DISPLAY = ["-device", "VGA,addr=05.0"] if _SCREENSHOTS else []
+# Setup takes 80x25 on a display, and 80x50 on a serial port alone.
+_DISPLAY = ["-device", "VGA,addr=05.0"]
 _F2 = "\x1b[N"
 
 

@@ -49,7 +49,7 @@ STATIC EFI_STRING_ID mStrings[MAX_MEMBERS];
 STATIC EFI_DRIVER_HEALTH_HII_MESSAGE *
 MakeMessages (IN CONST DISK *Disk, IN OUT EFI_STRING_ID *String)
 {
-  EFI_DRIVER_HEALTH_HII_MESSAGE Messages[2];
+  EFI_DRIVER_HEALTH_HII_MESSAGE *Messages;
   EFI_HII_STRING_PROTOCOL *Hii;
   CHAR8 Line[VOLUME_MESSAGE_SIZE];
   CHAR16 Wide[VOLUME_MESSAGE_SIZE];
@@ -73,10 +73,13 @@ MakeMessages (IN CONST DISK *Disk, IN OUT EFI_STRING_ID *String)
     return NULL;
   }
 
-  ZeroMem (Messages, sizeof (Messages));
-  Messages[0].HiiHandle = mHii;
-  Messages[0].StringId = *String;
-  return AllocateCopyPool (sizeof (Messages), Messages);
+  Messages = AllocateZeroPool (2 * sizeof (*Messages));
+  if (Messages != NULL) {
+    Messages->HiiHandle = mHii;
+    Messages->StringId = *String;
+  }
+
+  return Messages;
 }
 
 BOOLEAN

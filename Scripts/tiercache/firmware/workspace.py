@@ -33,6 +33,12 @@ def with_our_drivers(fdf: Path) -> bytes:
     return text.encode()
 
 
+def _quiet_linker() -> str:
+    """Newer linkers warn of the one segment that EDK II 2022.11's script makes. Older ones lack the option."""
+    option = "--no-warn-rwx-segments"
+    return f"-Wl,{option}" if option in process.run([process.which("ld", "binutils"), "--help"]).stdout else ""
+
+
 @dataclass(frozen=True)
 class Workspace:
     """A folder that holds our sources, and under Build/ whatever EDK II makes of them."""
@@ -59,6 +65,7 @@ class Workspace:
             "EDK_TOOLS_PATH": str(tools),
             "CONF_PATH": str(conf),
             "PYTHON_COMMAND": "python3",
+            "TIERCACHE_DLINK_FLAGS": _quiet_linker(),
             "PATH": f"{tools}/BinWrappers/PosixLike:{os.environ.get('PATH', os.defpath)}",
         }
 

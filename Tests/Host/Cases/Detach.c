@@ -11,11 +11,13 @@ TEST (DetachCopiesInDiskOrderAndReportsProgress)
   RIG *Rig = DirtyPair ();
   UINT8 *Expected = RigContents (Rig);
   UINT64 Writes;
+  UINT64 Dirty;
 
   CHECK_BOOT (Rig, VerdictCached, BcacheOk);
+  Dirty = Rig->Volume.Figures.DirtyBytes;
   CHECK_OK (VolumeDetach (&Rig->Volume));
   CHECK (!Rig->Backing.WroteBackwards && (Rig->Cache.Writes == 0));
-  CHECK ((Rig->LastDone == Rig->Size) && (Rig->LastTotal == Rig->Size));
+  CHECK ((Rig->LastDone == Rig->LastTotal) && (Rig->LastTotal > Dirty) && (Rig->LastTotal < Rig->Size));
   CHECK_EQUAL (VerdictOf (Rig), VerdictUncached);
   RigCheckReads (Rig, Expected);
 
