@@ -66,6 +66,7 @@ def second(system, first):
         vm.expect("grub: loaded")
         seen.loader = vm.block_stats()
         shell = Shell(vm)
+        seen.slow_ranges = shell.json("tiercache-disk hand-off")["volumes"][0]["slow_ranges"]
         seen.loaded_bytes = int(shell.run("cat /boot/vmlinuz /boot/initrd.img | wc -c").output)
         seen.pins = shell.json("tiercache pin --refresh --json")["pins"]
 
@@ -136,10 +137,11 @@ def test_shutdown_closes_the_volume_without_waiting(first):
     assert "All devices stopped" in first.shutdown
 
 
-def test_the_second_boots_loader_reads_from_the_fast_drive(second):
+def test_the_second_boots_loader_reads_from_the_fast_drive(first, second):
     slow = second.loader["backing"]["rd_bytes"]
     print(f"loaded {second.loaded_bytes}, slow drive {slow}, fast drive {second.loader['cache']['rd_bytes']}")
     assert second.loader["cache"]["rd_bytes"] > second.loaded_bytes
+    print(first.status["firmware"]["volumes"][0]["slow_ranges"], second.slow_ranges)
     assert slow <= second.loaded_bytes // 100
 
 

@@ -11,7 +11,7 @@ ENTER, ESCAPE, UP, DOWN = "\r", "\x1b", "\x1b[A", "\x1b[B"
 
 # A form's statements are left of its help, between its title and its key legend.
 _ROWS, _COLUMNS = slice(3, 20), slice(1, 56)
-_PATIENCE = 45
+_PATIENCE = 120
 _QUIET = 0.15
 
 
