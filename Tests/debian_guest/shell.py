@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -35,7 +36,10 @@ class Shell:
         match = self.vm.expect(r"debian: begin\n((?s:.*?))debian: end (\d+)\n", timeout=timeout, fail="Kernel panic")
         result = Result(match[1], int(match[2]))
         if check and result.exit_code != 0:
-            raise VmError(f"This failed with status {result.exit_code}:\n{script}\n--- Output:\n{result.output}")
+            kernel = "".join(re.findall(r"\[ *\d+\.\d+\] .*\n", self.vm.output)[-30:])
+            raise VmError(
+                f"Status {result.exit_code} from:\n{script}\n--- Output:\n{result.output}--- Kernel:\n{kernel}"
+            )
         return result
 
     def json(self, script: str):

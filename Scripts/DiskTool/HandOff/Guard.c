@@ -1,5 +1,6 @@
 /** @file
-  Keeps a backing's own write cache off for as long as bcache may write back to it.
+  Keeps running volumes safe: a backing's write cache off while bcache may write back to it, no discard, and a halt
+  when the cache fails.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
@@ -14,6 +15,7 @@
 /// A file for each drive whose cache we turned off, which says whether a volume still needs that.
 #define DISABLED STATE_FOLDER "write-cache-off/%s"
 #define WARNED   STATE_FOLDER "write-cache-warned/%s"
+#define NO_PANIC "/etc/tiercache/no-panic"
 
 STATIC BOOLEAN
 DisableOnDrive (IN CONST CHAR8 *Disk)
@@ -82,6 +84,18 @@ GuardBacking (IN CONST CHAR8 *Name)
   }
 }
 
+/**
+  Left alone, Linux goes on without a failed cache but keeps the backing clean, so the cache's old contents would count
+  again at the next boot. Only a panic ends the writes: stop_when_cache_set_failed waits for the volume to be closed.
+**/
+STATIC VOID
+HaltIfCacheFails (IN CONST CHAR8 *Name)
+{
+  SystemWrite (
+    SystemPath (BLOCK_FOLDER "%s/bcache/cache/errors", Name),
+    SystemHas (SystemPath (NO_PANIC)) ? "unregister" : "panic");
+}
+
 STATIC VOID
 DisableDiscard (VOID)
 {
@@ -118,6 +132,7 @@ GuardAll (VOID)
     // A volume's own folder links to its backing's, so each would come up twice.
     Name = PathPart (Backings.gl_pathv[Index], 2);
     if (strncmp (Name.Text, "bcache", 6) != 0) {
+      HaltIfCacheFails (Name.Text);
       GuardBacking (Name.Text);
     }
   }

@@ -30,7 +30,7 @@ done
 """
 _MODULES = {"none": ["dm-mod"], "bcache": ["bcache"], "dm-cache": ["dm-cache", "dm-cache-smq"]}
 _TIME_LIMIT = 3600
-_AT_ONCE = 4
+_AT_ONCE = 9
 
 
 @dataclass(frozen=True)

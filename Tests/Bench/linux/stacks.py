@@ -91,6 +91,13 @@ def stock(mode: str) -> Stack:
     return Stack(f"stock bcache, {mode}", "bcache", mode)
 
 
+def eager_bypass(mode: str) -> Stack:
+    """The other end of the tuning: bcache avoids the fast drive at the least congestion that it can count."""
+    return Stack(
+        f"bcache with 1 ms thresholds, {mode}", "bcache", mode, {READ_THRESHOLD: "1024", WRITE_THRESHOLD: "1024"}
+    )
+
+
 def dm_cache(mode: str) -> Stack:
     """What LVM would set up."""
     return Stack(f"dm-cache, {mode}", "dm-cache", mode)

@@ -78,7 +78,7 @@ def _plots(results: Results, fast_rate: float) -> Iterator[Plot]:
 def run() -> Report:
     """Measure."""
     compared = [kind(mode) for kind in (stacks.stock, stacks.dm_cache, stacks.ours) for mode in stacks.MODES]
-    compared += [stacks.ours("writearound"), stacks.SLOW_ALONE]
+    compared += [stacks.ours("writearound"), stacks.eager_bypass("writethrough"), stacks.SLOW_ALONE]
     bare = calibration.measure()
     results = dict(zip((stack.name for stack in compared), rig.each(_measure, compared), strict=True))
     details = {
