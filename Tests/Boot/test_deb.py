@@ -6,7 +6,8 @@ from debian_guest import Debian, boot
 from Support.rom_images import DEBIAN_OVMF
 from Support.stock_firmware import STOCK
 from tiercache import cli, firmware, paths, process
-from tiercache.vm import SERIAL_STEM, Machine, module, new_image
+from tiercache.vm import Machine, module, new_image
+from tiercache.vm.machine import SERIAL_STEM
 
 pytestmark = pytest.mark.soak
 
