@@ -37,7 +37,7 @@ def system(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def first(system):
-    """The cache is new. The unit warms it, and the machine is shut down."""
+    """The cache is new. GRUB is installed again, the unit warms the cache, and the machine is shut down."""
     seen = SimpleNamespace()
     with boot(system.machine()) as shell:
         shell.run(WAIT_FOR_UNITS)
@@ -47,6 +47,7 @@ def first(system):
         seen.hibernation = shell.run(
             "/lib/systemd/systemd-sleep hibernate || journalctl -o cat -u tiercache-no*"
         ).output
+        shell.run("grub-install --no-nvram --install-modules=normal --fonts= --locales=")
         seen.cold_pins = shell.json("tiercache pin --json /usr/lib/grub/x86_64-efi-signed sfdisk")["pins"]
         shell.run("systemctl start tiercache-refresh.service")
         seen.status = shell.json("tiercache status --json")
@@ -64,9 +65,8 @@ def second(system, first):
     seen = SimpleNamespace()
     with Vm(system.machine(), time_limit=1800) as vm:
         vm.expect("grub: loaded")
-        seen.loader = vm.block_stats()
+        seen.loader, seen.loader_console = vm.block_stats(), vm.output
         shell = Shell(vm)
-        seen.slow_ranges = shell.json("tiercache-disk hand-off")["volumes"][0]["slow_ranges"]
         seen.loaded_bytes = int(shell.run("cat /boot/vmlinuz /boot/initrd.img | wc -c").output)
         seen.pins = shell.json("tiercache pin --refresh --json")["pins"]
 
@@ -141,8 +141,9 @@ def test_the_second_boots_loader_reads_from_the_fast_drive(first, second):
     slow = second.loader["backing"]["rd_bytes"]
     print(f"loaded {second.loaded_bytes}, slow drive {slow}, fast drive {second.loader['cache']['rd_bytes']}")
     assert second.loader["cache"]["rd_bytes"] > second.loaded_bytes
-    print(first.status["firmware"]["volumes"][0]["slow_ranges"], second.slow_ranges)
+    assert first.status["firmware"]["volumes"][0]["slow_ranges"]
     assert slow <= second.loaded_bytes // 100
+    assert "error" not in second.loader_console
 
 
 def test_pins_are_warm_after_a_reboot(first, second):
