@@ -130,10 +130,14 @@ def judge(pair, outcome, torn):
     if (verdict, cause) == ("needs-consent", "not-listed"):
         # Linux attaches such a backing afresh. The decision table asks first, on purpose.
         return "not yet listed"
-    assert verdict in ("cached", "uncached"), evidence
+    # With discard on, Linux can erase the oldest live entries. Not every kernel excuses that, so we only read.
+    discarded = (verdict, cause) == ("read-only", "discarded-journal")
+    assert verdict in ("cached", "uncached") or discarded, evidence
     assert verdict == "uncached" or outcome.how == "cached", evidence
     assert figures["sectors"] > 0
     assert figures["wrong"] == 0, evidence
+    if discarded:
+        return "same but read-only"
     return "same but for evictions" if figures["evicted"] else "same"
 
 
