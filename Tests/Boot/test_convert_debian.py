@@ -96,7 +96,8 @@ def story(tmp_path_factory):
     folder = tmp_path_factory.mktemp("convert")
     computer = Computer(folder / "computer")
     computer.folder.mkdir()
-    Debian(setup=REPORT).write_plain(computer.backing)
+    # fsck would stamp the root's superblock, and no partition byte may change.
+    Debian(setup=REPORT, append="fsck.mode=skip").write_plain(computer.backing)
     new_image(computer.cache, 256 * MIB)
     with boot(computer.machine()) as shell:
         disk = shell.run("lsblk -no PKNAME $(findmnt -no SOURCE /)").output.strip()

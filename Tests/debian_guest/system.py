@@ -13,7 +13,7 @@ from tiercache.vm import new_image
 from tiercache.vm.initramfs import find_program
 
 PASSPHRASE = "open sesame"
-KERNEL_ARGUMENTS = "console=ttyS0 quiet mitigations=off cryptomgr.notests no_timer_check nosoftlockup tsc=reliable"
+KERNEL_ARGUMENTS = "console=ttyS0 quiet mitigations=off cryptomgr.notests no_timer_check nosoftlockup"
 
 _HERE = Path(__file__).parent
 _DATA_OFFSET = disk.MIB

@@ -15,9 +15,8 @@ from tiercache.vm.machine import Drive, Machine
 from tiercache.vm.session import DEFAULT_TIME_LIMIT, Vm, VmError
 
 # After the first three: leave out what is slow, or can fail, on an emulated or starved CPU.
-KERNEL_ARGUMENTS = (
-    "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check nosoftlockup tsc=reliable"
-)
+# The clock watchdog must stay on: such a CPU can get its TSC calibrated many times too fast.
+KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check nosoftlockup"
 
 _BUS_MODULES = {
     "nvme": ["nvme"],

@@ -1,5 +1,6 @@
 """Run fio jobs on a rig. One fio process runs them all, because it is slow to start under emulation."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -25,14 +26,13 @@ class Job:
 
 @dataclass(frozen=True)
 class Measurement:
-    """What a job moved, in bytes, and the share of its time for which the guest's CPU was busy."""
+    """What a job moved, in bytes."""
 
     name: str
     read: int
     written: int
     seconds: float
     traffic: Traffic
-    busy: float
     # Only for a job that reads and does not write.
     hit_percent: float | None
 
@@ -44,8 +44,8 @@ class Measurement:
 
 @dataclass(frozen=True)
 class _Moment:
-    clock: float
-    idle: float
+    guest_clock: float
+    host_clock: float
     traffic: Traffic
 
 
@@ -65,11 +65,11 @@ def _append(rig: Rig, lines: Sequence[str]) -> None:
 
 
 def _pause(rig: Rig, timed: bool) -> _Moment:
-    match = rig.vm.expect(r"pause: (\S+) (\S+)\n", fail=r"rig: status \d+\n")
+    match = rig.vm.expect(r"pause: (\S+)\n", fail=r"rig: status \d+\n")
     rig.slow_down(on=timed)
     traffic = rig.traffic()
     rig.vm.send("\n")
-    return _Moment(float(match[1]), float(match[2]), traffic)
+    return _Moment(float(match[1]), time.monotonic(), traffic)
 
 
 def measure(rig: Rig, jobs: Sequence[Job]) -> list[Measurement]:
@@ -90,7 +90,9 @@ def measure(rig: Rig, jobs: Sequence[Job]) -> list[Measurement]:
         read, written = int(fields[_READ_KIB]) * 1024, int(fields[_WRITTEN_KIB]) * 1024
         seconds = max(int(fields[_READ_MS]), int(fields[_WRITTEN_MS])) / 1000
         traffic = after.traffic - before.traffic
-        busy = 1 - (after.idle - before.idle) / max(after.clock - before.clock, 0.01)
+        on_guest, on_host = after.guest_clock - before.guest_clock, after.host_clock - before.host_clock
+        if job.timed and abs(on_guest - on_host) > 2 + on_host / 10:
+            raise TierCacheError(f"The guest's clock took {on_host:.0f} s for {on_guest:.0f} s. Try a quieter machine.")
         hits = None if written else rig.hit_percent(traffic, read)
-        measurements.append(Measurement(job.name, read, written, seconds, traffic, busy, hits))
+        measurements.append(Measurement(job.name, read, written, seconds, traffic, hits))
     return measurements

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs in the guest before and after each measurement: report the clock and idle time, and wait for the host.
+# Runs in the guest before and after each measurement: report the clock, and wait for the host.
 
 # Promotions outlive the reads that caused them. Background writeback may never end, hence the limit.
 if [ "$1" = before ]; then
@@ -8,6 +8,6 @@ if [ "$1" = before ]; then
     sleep 0.3
   done
 fi
-read -r clocks </proc/uptime
-echo "pause: $clocks" >/dev/console
+read -r clock _ </proc/uptime
+echo "pause: $clock" >/dev/console
 read -r _ </dev/console

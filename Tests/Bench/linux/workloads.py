@@ -51,9 +51,6 @@ def _rows(results: Results, fast_rate: float) -> Iterator[Row]:
         [before], [after] = (_named(results[stack], f"{when} the fill") for when in ("before", "after"))
         what = f"Warm set cached after a fill of 4x the cache: {stack}"
         yield Row.at_least(90, what, f"{before.hit_percent:.1f}% before", after.hit_percent, "%")
-    timed = {*jobs.WORKLOADS, *jobs.DEEP_READS}
-    busy = max(each.busy for measurements in results.values() for each in measurements if each.name in timed)
-    yield Row("Guest CPU in the busiest timed job", "its elapsed time", 100 * busy, "%")
 
 
 def _plots(results: Results, fast_rate: float) -> Iterator[Plot]:
