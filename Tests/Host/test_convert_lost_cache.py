@@ -1,5 +1,6 @@
 """disable and attach on volumes that Linux has used, when their cache is missing, damaged or another's."""
 
+import os
 import re
 
 import pytest
@@ -48,6 +49,7 @@ def test_a_clean_writethrough_backing_takes_a_new_cache(tmp_path, spare):
 def stale_namesake(folder, image, label):
     """The pair with a label, after its backing (or a clone of that) has run uncached and got a new UUID."""
     pair = kernel_images.get(image).copy(folder)
+    os.truncate(pair.cache, 32 * MIB)
     uuid = pair.backing.read_bytes()[4096 + 40 : 4096 + 56]
     for slot in re.finditer(re.escape(uuid), pair.cache.read_bytes()):
         patch(pair.cache, slot.end(), label)
@@ -63,9 +65,10 @@ def stale_namesake(folder, image, label):
 def test_a_cache_that_lists_the_label_under_another_uuid(tmp_path, image, label, erased):
     pair = stale_namesake(tmp_path, image, label)
     before = pair.cache.read_bytes()
-    result = attach(pair.cache, pair.backing, "--wipe-cache", "--discard-dirty")
-    assert ("also serves another backing" in result.stderr) != erased
+    result = attach(pair.cache, pair.backing)
+    assert ("may serve other backings" in result.stderr) != erased
     assert (pair.cache.read_bytes() != before) == erased
+    assert attach(pair.cache, pair.backing, "--wipe-cache").returncode == 0
 
 
 def test_disable_leaves_a_cache_that_it_cannot_read(tmp_path):
@@ -73,7 +76,7 @@ def test_disable_leaves_a_cache_that_it_cannot_read(tmp_path):
     table = new_image(tmp_path / "table", pair.backing.stat().st_size - MIB)
     process.run(["sgdisk", "-n1:2048:+1M", table])
     patch(pair.backing, MIB, table.read_bytes())
-    edit_superblock(pair.backing, {184: (2048).to_bytes(8, "little")})
+    edit_superblock(pair.backing, {16: (4).to_bytes(8, "little"), 184: (2048).to_bytes(8, "little")})
     patch(pair.cache, 8192, bytes(MIB))
     before = pair.cache.read_bytes()
     result = disktool.run(["disable", "--cache", pair.cache, "--backing", pair.backing])

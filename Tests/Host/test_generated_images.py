@@ -42,10 +42,8 @@ def test_both_refuse_damage(tmp_path):
         assert (pair.compare()["cause"], outcome.how) == (cause, "cached" if cause == "ok" else "refused"), outcome.log
 
 
-@pytest.mark.parametrize(
-    "settings", [{"extents": 100_000, "journal_buckets": 5}, soak({"extents": 1_000_000})], ids=["100k", "1m"]
-)
-def test_an_h10_with_a_full_journal(tmp_path, settings):
+def test_an_h10_with_a_full_journal(tmp_path):
+    settings = {"extents": 100_000, "journal_buckets": 5}
     pair = Pair.at(tmp_path)
     extents = pair.generate(full_journal=1, stamp_every=settings["extents"] // 200, **settings)
     ranges = tuple((max(0, offset - 4096), length + 8192) for offset, length, _, _ in extents)

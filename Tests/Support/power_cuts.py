@@ -17,7 +17,20 @@ CACHE, BACKING = 0, 1
 WIPE_CACHE = 1
 
 _CONVERT = programs.ROOT / "Scripts/DiskTool/Convert"
-_JOB_FILES = ("Attach", "Contents", "Create", "Device", "Disable", "Enable", "Gpt", "Job", "Members", "Plan", "Refusal")
+_JOB_FILES = (
+    "Attach",
+    "Contents",
+    "Create",
+    "Device",
+    "Disable",
+    "Enable",
+    "Gpt",
+    "Job",
+    "Members",
+    "Owners",
+    "Plan",
+    "Refusal",
+)
 
 
 @cache

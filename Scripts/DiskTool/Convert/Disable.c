@@ -127,9 +127,8 @@ PlanRelease (IN OUT JOB *Job, IN CACHE_USE Use)
     MembersPlanUnmark (Job);
   } else if (Use == CacheShared) {
     PlanNote (&Job->Plan, "     %s serves other volumes too, and is left as it is.", Job->Cache->Name);
-  } else if (Use == CacheUnreadable) {
-    PlanNote (
-      &Job->Plan, "     %s is damaged and may serve other volumes too, so it is left as it is.", Job->Cache->Name);
+  } else if (Use == CacheUnsure) {
+    PlanNote (&Job->Plan, "     %s may serve other volumes too, so it is left as it is.", Job->Cache->Name);
   }
 }
 

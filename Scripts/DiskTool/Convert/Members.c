@@ -10,90 +10,14 @@
 
 #include <Library/BaseMemoryLib.h>
 
-#define LABEL_PREFIX "tiercache-"
-
 #define MIN_BUCKET_SIZE   SIZE_32KB
 #define USUAL_BUCKET_SIZE (512ULL * SIZE_1KB)
 #define AMPLE_BUCKETS     2048
-
-/// Ends the walk of a table that lists one UUID twice.
-#define MAX_NAMESAKES 256
 
 /// Stands in the superblock's place during an erase. One write retires the cache, and still says whose the rest was.
 STATIC CONST UINT8 mEraseMark[MAX_BLOCK_SIZE] = "TierCache was erasing this cache. Nothing on it is needed.\n";
 
 STATIC CONST UINT8 mMagic[] = BCACHE_MAGIC;
-
-/** Labels that we gave are random, so only a volume and its clones share one. **/
-STATIC BOOLEAN
-HasOurLabel (IN CONST BCACHE_MEMBER *Backing)
-{
-  return CompareMem (Backing->Label, LABEL_PREFIX, strlen (LABEL_PREFIX)) == 0;
-}
-
-/** A detach clears the backing's set UUID. The label that both were given still pairs them. **/
-STATIC BOOLEAN
-WasDetachedFrom (IN CONST JOB *Job)
-{
-  CONST BCACHE_MEMBER *Backing = &Job->BackingMember;
-
-  return JobHasVolume (Job) && (Backing->State == BcacheStateNone) &&
-         IsZeroBuffer (Backing->SetUuid, BCACHE_UUID_SIZE) && HasOurLabel (Backing) &&
-         (CompareMem (Backing->Label, Job->CacheMember.Label, BCACHE_LABEL_SIZE) == 0);
-}
-
-/** Reads the cache as a backing with the job's label and this UUID would. **/
-STATIC BCACHE_STATUS
-ReadCacheAs (IN JOB *Job, IN CONST UINT8 *DeviceUuid, OUT BCACHE_FIGURES *Figures)
-{
-  BCACHE_MEMBER Backing = Job->BackingMember;
-  BCACHE_MAP *Map;
-  BCACHE_STATUS Status;
-
-  CopyMem (Backing.DeviceUuid, DeviceUuid, BCACHE_UUID_SIZE);
-  CopyMem (Backing.SetUuid, Job->CacheMember.SetUuid, BCACHE_UUID_SIZE);
-  Status = BcacheOpenMap (Job->Host, &Job->CacheMember, &Backing, 0, Figures, &Map);
-  BcacheCloseMap (Map);
-  return Status;
-}
-
-/**
-  Tells whether anybody else needs the job's cache. A volume gets a new UUID whenever it runs uncached, so the cache
-  may list it several times. Such an entry with dirty data is a clone's.
-**/
-STATIC CACHE_USE
-JudgeOwnCache (IN JOB *Job)
-{
-  BCACHE_FIGURES Figures;
-  UINT8 Uuid[BCACHE_UUID_SIZE];
-  BCACHE_STATUS Status;
-
-  Job->Host->Random (Job->Host, Uuid);
-  Status = ReadCacheAs (Job, Uuid, &Figures);
-  if (Status != BcacheNotListed) {
-    return (Status == BcacheNeverRun) ? CacheOurs : CacheUnreadable;
-  }
-
-  for (UINTN Count = 0; !IsZeroBuffer (Figures.NextNamesake, BCACHE_UUID_SIZE); Count++) {
-    CopyMem (Uuid, Figures.NextNamesake, BCACHE_UUID_SIZE);
-    if ((Count == MAX_NAMESAKES) || (ReadCacheAs (Job, Uuid, &Figures) != BcacheOk)) {
-      return CacheUnreadable;
-    }
-
-    if (
-      (CompareMem (Uuid, Job->BackingMember.DeviceUuid, BCACHE_UUID_SIZE) != 0) &&
-      ((Figures.DirtyBytes != 0) || !HasOurLabel (&Job->BackingMember))) {
-      return CacheShared;
-    }
-  }
-
-  Status = ReadCacheAs (Job, Job->BackingMember.DeviceUuid, &Figures);
-  if (Figures.OtherVolumes != 0) {
-    return CacheShared;
-  }
-
-  return ((Status == BcacheOk) || (Status == BcacheNotListed)) ? CacheOurs : CacheUnreadable;
-}
 
 BOOLEAN
 MembersJudgeCache (IN OUT JOB *Job, OUT CACHE_USE *Use)
@@ -108,7 +32,7 @@ MembersJudgeCache (IN OUT JOB *Job, OUT CACHE_USE *Use)
   }
 
   if ((Cache->Status != BcacheNotBcache) && (Cache->Role == BcacheRoleCache)) {
-    *Use = (JobIsPaired (Job) || WasDetachedFrom (Job)) ? JudgeOwnCache (Job) : CacheForeign;
+    *Use = MembersJudgeOwners (Job);
     return TRUE;
   }
 
@@ -178,9 +102,11 @@ MembersCheckNewCache (IN OUT JOB *Job, IN UINT32 BlockSize, OUT CACHE_USE *Use)
       Cache->Name);
   }
 
-  if ((*Use == CacheUnreadable) && ((Job->Flags & JOB_WIPE_CACHE) == 0)) {
+  if ((*Use == CacheUnsure) && ((Job->Flags & JOB_WIPE_CACHE) == 0)) {
     return REFUSE (
-      "%s is damaged, so it may serve other backings too. If none needs it, add --wipe-cache.", Cache->Name);
+      "%s may serve other backings too: it is damaged, or lists this label with other data. If no other volume, such "
+      "as a clone of this one, needs it, add --wipe-cache.",
+      Cache->Name);
   }
 
   if ((*Use == CacheHoldsData) && ((Job->Flags & JOB_WIPE_CACHE) == 0)) {

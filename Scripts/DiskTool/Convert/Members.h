@@ -9,6 +9,8 @@
 
 #include "Job.h"
 
+#define LABEL_PREFIX "tiercache-"
+
 /// 1,024 buckets, the fewest that Linux takes, of 32 KiB.
 #define MIN_CACHE_SIZE (32ULL * SIZE_1MB)
 
@@ -17,7 +19,7 @@ typedef enum {
   CacheHalfErased, ///< By a job that was cut off.
   CacheOurs,       ///< It serves, or last served, this backing and no other.
   CacheShared,     ///< Ours, but it serves other volumes too.
-  CacheUnreadable, ///< Ours, but too damaged to tell whom else it serves.
+  CacheUnsure,     ///< Ours, but it may serve others too: it is damaged, or has a namesake's data.
   CacheForeign,    ///< Another backing's.
   CacheIsBacking,
   CacheHoldsData
@@ -26,6 +28,10 @@ typedef enum {
 /** Finds out what the job's cache holds. **/
 BOOLEAN
 MembersJudgeCache (IN OUT JOB *Job, OUT CACHE_USE *Use);
+
+/** Does that for a device with a cache's superblock. **/
+CACHE_USE
+MembersJudgeOwners (IN JOB *Job);
 
 /** Refuses a cache that belongs to another volume. **/
 BOOLEAN

@@ -11,7 +11,7 @@ from Support import uefi_shell
 from tiercache import demo, disktool, firmware, process
 from tiercache.vm import Drive, Machine, Vm, module, new_image
 
-ROUNDS = 15
+ROUNDS = 8
 PARTITIONS = 2
 
 

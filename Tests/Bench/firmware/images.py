@@ -14,18 +14,21 @@ _SETTINGS = {
     "10 thousand extents": {"extents": 6_667, **_USUAL},
     "100 thousand extents": {"extents": 66_667, **_USUAL},
     "1 million extents": {"extents": 666_667, **_USUAL},
-    "1 million extents and a full journal": {"extents": 666_667, "later_sets": 2, "full_journal": 1},
+    # Linux keeps at most 20,000 entries live.
+    "1 million extents and a full journal": {"extents": 666_667, **_USUAL, "entries": 20_000},
+    "1 million extents and 128 MiB of journal": {"extents": 666_667, "later_sets": 2, "full_journal": 1},
 }
 NAMES = tuple(_SETTINGS)
 SIZES = NAMES[:3]
-MILLION, FULL_JOURNAL = NAMES[2:]
+# Under emulation Linux takes over ten minutes to replay the last.
+WITH_LINUX = NAMES[:-1]
 
 
 def generate(folder, name):
     """Its ranges are about 300 extents that were given data, each with the sectors around it."""
     pair = Pair.at(folder, f"pair{NAMES.index(name)}")
     settings = _SETTINGS[name]
-    stamped = pair.generate(**settings, stamp_every=20_000 if name == FULL_JOURNAL else settings["extents"] // 200)
+    stamped = pair.generate(**settings, stamp_every=settings["extents"] // 200 if name in WITH_LINUX else 20_000)
     ranges = tuple((max(offset - 4 * KIB, 0), length + 8 * KIB) for offset, length, _, _ in stamped)
     return dataclasses.replace(pair, ranges=ranges)
 

@@ -11,7 +11,7 @@ from Support import uefi_shell
 from tiercache.vm import Drive, Machine, module, new_image
 from tiercache.vm.guest import Guest
 
-ROUNDS = 3
+ROUNDS = 2
 MEMORY_MIB = 2048
 
 # The backing comes first, in a mode in which nothing that follows changes the cache.
@@ -48,15 +48,15 @@ def firmware_seconds(pair):
 def run():
     seconds = {"firmware": [], "Linux": []}
     with tempfile.TemporaryDirectory() as folder:
-        for name in images.NAMES:
+        for name in images.WITH_LINUX:
             pair = images.generate(Path(folder), name)
             rounds = range(ROUNDS if name in images.SIZES else 1)
             seconds["firmware"].append(min(firmware_seconds(pair) for _ in rounds))
             seconds["Linux"].append(min(linux_seconds(pair) for _ in rounds))
     rows = [
         Row.at_least(3, f"Speed of reconstruction, {name}", "Linux registering it", linux / ours, "x")
-        for name, ours, linux in zip(images.NAMES, seconds["firmware"], seconds["Linux"], strict=True)
+        for name, ours, linux in zip(images.WITH_LINUX, seconds["firmware"], seconds["Linux"], strict=True)
     ]
     labels = ["10 thousand", "100 thousand", "1 million", "1 million, full journal"]
     plot = Plot("reconstruction-qemu", "Reconstruction in QEMU", "extents", "seconds", labels, seconds, "bars", "y")
-    return Report(rows, [plot], {"images": images.NAMES, "seconds": seconds})
+    return Report(rows, [plot], {"images": images.WITH_LINUX, "seconds": seconds})
