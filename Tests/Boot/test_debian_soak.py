@@ -87,7 +87,10 @@ def test_dracut_stops_with_the_way_out_and_that_works(tmp_path):
             vm.send("\n")
             vm.expect(r"# $")
         vm.send(f"{way_out}; exit\n")
-        assert Shell(vm).run(f"cat {BCACHE}/state").output == "inconsistent\n"
+        # The root has the cache's driver, so the cache may be back by now, but never under the old UUID.
+        shell = Shell(vm)
+        assert shell.run("findmnt -no SOURCE /").output == "/dev/bcache0p2\n"
+        assert shell.run(f"cat {BCACHE}/backing_dev_uuid").output.strip() != firmware_entry(shell)["backing"]["uuid"]
 
 
 def test_an_encrypted_root_boots_and_is_recognised_when_it_cannot(tmp_path):
@@ -128,7 +131,9 @@ def test_suspend_a_grub_upgrade_and_then_a_machine_without_acpi(tmp_path):
         print(shell.run("dpkg-reconfigure grub-efi-amd64; efibootmgr -v; sync").output)
         shell.run("cmp /boot/grub/x86_64-efi/core.efi /boot/efi/EFI/debian/grubx64.efi")
 
-    with boot(system.machine(vars=variables, extra_args=["-machine", "acpi=off"])) as shell:
+    # Without ACPI, Linux would take the slots for hot-plug ones and switch them off.
+    no_acpi = ["-machine", "acpi=off", "-global", "pcie-root-port.hotplug=off"]
+    with boot(system.machine(vars=variables, extra_args=no_acpi)) as shell:
         assert re.search(r'starting Boot\w+ "debian"', shell.vm.output)
         assert shell.run("findmnt -no SOURCE /").output == "/dev/bcache0p2\n"
         print(shell.run("ls /sys/firmware/acpi/tables; tiercache status", check=False).output)
