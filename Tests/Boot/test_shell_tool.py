@@ -1,5 +1,7 @@
 """TierCache.efi in the UEFI shell: its commands, its exit codes and its output for scripts."""
 
+import re
+
 import pytest
 
 from Support import layered, setup_page
@@ -151,10 +153,12 @@ def test_the_tool_runs_from_the_volume_that_it_detaches(tmp_path):
 
     with setup_page.shell(installed.drives(snapshot=False, boot=False)) as shell:
         shell.run("map -r")
-        shell.run("fs1:")
+        (esp,) = re.findall(r"(FS\d+): .*\n.*/VenHw\([^)]*\)/HD\(1,", shell.run("map"))
+        (tools,) = re.findall(r"(FS\d+): .*\n *PciRoot\(0x0\)/Pci\(0x2,0x0\)", shell.run("map"))
+        shell.run(f"{esp}:")
         assert "grub.cfg" in shell.run(r"ls EFI\debian")
-        shell.run(r"cp fs0:\TierCache.efi .")
-        shell.run(r"rm fs0:\TierCache.efi")
+        shell.run(rf"cp {tools}:\TierCache.efi .")
+        shell.run(rf"rm {tools}:\TierCache.efi")
         tool(shell, "verify")
         tool(shell, "detach demo -y")
         assert "demo: ready, no cache" in tool(shell, "info demo")

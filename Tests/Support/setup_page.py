@@ -15,7 +15,7 @@ from tiercache.vm import Machine, Vm
 # Set this to a folder to keep a PNG of each screen that the tests name.
 _SCREENSHOTS = os.environ.get("TIERCACHE_SCREENSHOTS")
 # Setup takes 80x25 on a display, and 80x50 on a serial port alone.
-_DISPLAY = ["-device", "VGA,addr=05.0"]
+_DISPLAY = ["-device", "VGA,addr=10.0"]
 _F2 = "\x1b[N"
 
 

@@ -9,7 +9,8 @@
 #define SAMPLE_SIZE SIZE_256KB
 
 /// Lists and tables reach their steady size within these.
-#define WARM_UP_ROUNDS 2
+#define CONSOLE_WAIT_MICROSECONDS 600000
+#define WARM_UP_ROUNDS            2
 
 typedef struct {
   OUTSTANDING Allocations;
@@ -156,6 +157,8 @@ CycleOnce (IN CONST CHAR16 *How)
     ConnectEverything (FALSE);
     Left = FindVolumes (Volumes);
     ConnectEverything (TRUE);
+    // The driver holds its line until two timer periods after the console is back.
+    gBS->Stall (CONSOLE_WAIT_MICROSECONDS);
   } else if (StrCmp (How, L"unload") == 0) {
     Status = gBS->UnloadImage (mDriver);
     Left = FindVolumes (Volumes);
