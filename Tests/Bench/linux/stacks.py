@@ -20,7 +20,7 @@ READ_THRESHOLD = "bcache/cache/congested_read_threshold_us"
 WRITE_THRESHOLD = "bcache/cache/congested_write_threshold_us"
 JOURNAL_DELAY = "bcache/cache/journal_delay_ms"
 # The kernel's own values of the settings that have to be scaled.
-KERNEL_DEFAULTS = {CUTOFF: "4M", READ_THRESHOLD: "2000", WRITE_THRESHOLD: "20000", JOURNAL_DELAY: "100"}
+KERNEL_DEFAULTS = {CUTOFF: "4194304", READ_THRESHOLD: "2000", WRITE_THRESHOLD: "20000", JOURNAL_DELAY: "100"}
 
 
 def read_rule(text: str) -> dict[str, str]:
