@@ -10,7 +10,8 @@ from tiercache.linux.sysfs import Volume
 _ALIGNMENT = 4096
 _LARGEST_READ = 256 * 1024
 # bcache promotes only the first gap in a request, and gives up when it has no free bucket.
-_PASSES = 4
+# A small cache has few at hand, so later passes make smaller requests.
+_RETRY_STEPS = (64 * 1024, *[16 * 1024] * 7)
 
 
 class Warmer:
@@ -25,18 +26,18 @@ class Warmer:
 
     def warm(self, descriptor: int, offset: int, length: int) -> int:
         """Read a range until the cache has it, and return how much of it first came from the slow drive."""
-        first = slow = self._read(descriptor, offset, length)
-        for _ in range(_PASSES - 1):
+        first = slow = self._read(descriptor, offset, length, self._step)
+        for step in _RETRY_STEPS:
             if slow:
-                slow = self._read(descriptor, offset, length)
+                slow = self._read(descriptor, offset, length, min(step, self._step))
         return first
 
-    def _read(self, descriptor: int, offset: int, length: int) -> int:
+    def _read(self, descriptor: int, offset: int, length: int, step: int) -> int:
         before = self._backing.bytes_read()
         end = offset + length
         # Backwards, because bcache lets sequential reads bypass the cache.
-        for start in reversed(range(offset - offset % _ALIGNMENT, end, self._step)):
-            size = min(self._step, end - start)
+        for start in reversed(range(offset - offset % _ALIGNMENT, end, step)):
+            size = min(step, end - start)
             os.preadv(descriptor, [self._buffer[: size + -size % _ALIGNMENT]], start)
         return min(length, self._backing.bytes_read() - before)
 
