@@ -69,7 +69,7 @@ def test_only_our_writeback_pays_for_the_missing_write_cache():
 
 def test_a_score_is_the_mean_of_its_jobs_rates():
     def results(size):
-        return [Measurement(job.name, size(job), 0, 2, None, 0, None) for job in jobs.everything()]
+        return [Measurement(job.name, size(job), 0, 2, None, None) for job in jobs.everything()]
 
     deeper = results(lambda job: 600 * job.options.get("iodepth", 1))
     ratios = workloads.ratios({stacks.SLOW_ALONE.name: results(lambda _: 600), "cached": deeper})["cached"]
