@@ -20,11 +20,11 @@ echo /dev/disk/backing >/sys/fs/bcache/register
 backing=/sys/block/$(basename "$(readlink /dev/disk/backing)")/bcache
 echo none >"$backing/cache_mode"
 echo 0 >"$backing/writeback_running"
-echo registering >/dev/kmsg
+echo mark: before >/dev/kmsg
 echo /dev/disk/cache >/sys/fs/bcache/register
-echo registered >/dev/kmsg
+echo mark: after >/dev/kmsg
 test -e "$backing/cache"
-dmesg | grep '] register'
+dmesg | grep '] mark:'
 copy-ranges /dev/bcache0 /dev/disk/reading </ranges
 """
 
@@ -34,7 +34,7 @@ def linux_seconds(pair):
     reading = Drive("reading", new_image(pair.reading, pair.backing.stat().st_size), "virtio")
     machine = Machine([*module(pair.cache, pair.backing, snapshot=True), reading], memory_mib=MEMORY_MIB)
     guest = Guest(SCRIPT, programs=[programs.copy_ranges()], files={"/ranges": pair.range_lines})
-    start, end = re.findall(r"([\d.]+)\] register", guest.run(machine, time_limit=3600).output)
+    start, end = re.findall(r"([\d.]+)\] mark:", guest.run(machine, time_limit=3600).output)
     figures = pair.compare()
     assert (figures["verdict"], figures["wrong"]) == ("cached", 0) and figures["sectors"] > 0, figures
     return float(end) - float(start)

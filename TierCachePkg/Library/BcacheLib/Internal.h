@@ -332,7 +332,7 @@ BOOLEAN
 IsInsideVolume (IN CONST BCACHE_MAP *Map, IN UINT64 Offset, IN UINT64 Length);
 
 /**
-  Finds one extent without merging, so it loads one leaf at most. On failure the extent is
+  Finds one extent inside one leaf, so it loads no other. On failure the extent is
   the rest of that leaf, placed as dirty unless the leaf is known to hold nothing dirty.
 **/
 BCACHE_STATUS
