@@ -35,6 +35,8 @@ class Measurement:
     traffic: Traffic
     # Only for a job that reads and does not write.
     hit_percent: float | None
+    # Seconds by which the guest's clock outran the host's.
+    clock_error: float = 0
 
     @property
     def rate(self) -> float:
@@ -90,9 +92,7 @@ def measure(rig: Rig, jobs: Sequence[Job]) -> list[Measurement]:
         read, written = int(fields[_READ_KIB]) * 1024, int(fields[_WRITTEN_KIB]) * 1024
         seconds = max(int(fields[_READ_MS]), int(fields[_WRITTEN_MS])) / 1000
         traffic = after.traffic - before.traffic
-        on_guest, on_host = after.guest_clock - before.guest_clock, after.host_clock - before.host_clock
-        if job.timed and abs(on_guest - on_host) > 2 + on_host / 10:
-            raise TierCacheError(f"The guest's clock took {on_host:.0f} s for {on_guest:.0f} s. Try a quieter machine.")
+        clock_error = (after.guest_clock - before.guest_clock) - (after.host_clock - before.host_clock)
         hits = None if written else rig.hit_percent(traffic, read)
-        measurements.append(Measurement(job.name, read, written, seconds, traffic, hits))
+        measurements.append(Measurement(job.name, read, written, seconds, traffic, hits, clock_error))
     return measurements

@@ -128,7 +128,8 @@ def start(
         machine = Machine(
             [drive.drive for drive in drives],
             memory_mib=768,
-            append=f"nvme_core.io_timeout={_TIME_LIMIT}",
+            # Guests that boot together can miscalibrate their TSC. The HPET follows the host's clock.
+            append=f"nvme_core.io_timeout={_TIME_LIMIT} clocksource=hpet",
             extra_args=[word for drive in drives for word in drive.arguments],
         )
         rig = Rig(cleanup.enter_context(guest.start(machine, time_limit=_TIME_LIMIT)), stack, drives)

@@ -51,6 +51,8 @@ def _rows(results: Results, fast_rate: float) -> Iterator[Row]:
         [before], [after] = (_named(results[stack], f"{when} the fill") for when in ("before", "after"))
         what = f"Warm set cached after a fill of 4x the cache: {stack}"
         yield Row.at_least(90, what, f"{before.hit_percent:.1f}% before", after.hit_percent, "%")
+    error = max(abs(each.clock_error) for measurements in results.values() for each in measurements)
+    yield Row("Guest's clock, worst job", "the host's", error, "s")
 
 
 def _plots(results: Results, fast_rate: float) -> Iterator[Plot]:
