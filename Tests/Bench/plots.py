@@ -18,7 +18,7 @@ def draw(plot: Plot, folder: Path) -> None:
     (_bars if bars else _lines)(axes, plot)
     axes.set_title(plot.title)
     axes.set_axisbelow(True)
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     with matplotlib.rc_context({"svg.hashsalt": plot.name, "svg.fonttype": "none"}):
         figure.savefig(folder / f"{plot.name}.svg", metadata={"Date": None})
     figure.savefig(folder / f"{plot.name}.png", dpi=110)
