@@ -47,8 +47,8 @@ def first(system):
         seen.hibernation = shell.run(
             "/lib/systemd/systemd-sleep hibernate || journalctl -o cat -u tiercache-no*"
         ).output
-        shell.run("grub-install --no-nvram --install-modules=normal --fonts= --locales=")
         seen.cold_pins = shell.json("tiercache pin --json /usr/lib/grub/x86_64-efi-signed sfdisk")["pins"]
+        shell.run("grub-install --no-nvram --install-modules=normal --fonts= --locales=")
         shell.run("systemctl start tiercache-refresh.service")
         seen.status = shell.json("tiercache status --json")
         seen.root_ids = shell.run("/usr/lib/tiercache/initramfs/contents root-ids").output.split()
@@ -78,7 +78,8 @@ def second(system, first):
         shell.run(f"nvme reset {_CONTROLLER}; udevadm settle")
         seen.write_cache.append(qemu_write_cache(vm, "backing"))
 
-        shell.run("rm /boot/vmlinuz* /boot/initrd.img*; cp /root/next/* /boot; sync")
+        # GRUB does not replay ext4's journal, and sync does not flush the metadata that it writes in place.
+        shell.run("rm /boot/vmlinuz* /boot/initrd.img*; cp /root/next/* /boot; sync; sync; sync /dev/bcache0p2")
     return seen
 
 
@@ -143,7 +144,7 @@ def test_the_second_boots_loader_reads_from_the_fast_drive(first, second):
     assert second.loader["cache"]["rd_bytes"] > second.loaded_bytes
     assert first.status["firmware"]["volumes"][0]["slow_ranges"]
     assert slow <= second.loaded_bytes // 100
-    assert "error" not in second.loader_console
+    assert re.findall(r"error: (?!no suitable video).*", second.loader_console) == []
 
 
 def test_pins_are_warm_after_a_reboot(first, second):

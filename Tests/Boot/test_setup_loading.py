@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from Support import layered, setup_page
 from Support.setup_page import leave_shell, tool
 from Support.stock_firmware import STOCK
@@ -15,6 +17,7 @@ def unload(shell, name):
     assert "Success" in shell.run(f"unload -n {handle[1]}")
 
 
+@pytest.mark.soak
 def test_the_boot_driver_comes_and_goes_under_its_clients(tmp_path):
     with setup_page.shell(drives(layered.copy("dirty", tmp_path)), ovmf=STOCK) as shell:
         assert "is not loaded" in tool(shell, "list", NO_DRIVER)

@@ -49,6 +49,7 @@ def test_package_builds_without_warnings(suite, toolchain):
     assert (folder / "TierCacheDxe.efi").exists()
 
 
+@pytest.mark.soak
 def test_changing_one_file_compiles_only_that(tmp_path):
     tree = edk2.find()
     changed = copy_sources(tmp_path, *FOLDERS) / "TierCachePkg/Library/VolumeLib/Decision.c"
