@@ -33,7 +33,7 @@ Probe (IN OUT SCAN *Scan, IN CONST CHAR8 *Name)
 
   if (
     FileDeviceOpen (File, SystemPath ("/dev/%s", Name).Text, FILE_DEVICE_SHARED) &&
-    (BcacheProbe (&File->Device, Member) != BcacheNotBcache) && (Member->Status != BcacheReadFailed)) {
+    BcacheIsMember (BcacheProbe (&File->Device, Member))) {
     snprintf (File->Name, sizeof (File->Name), "/dev/%.64s", Name);
     Scan->List[Scan->Count++] = Member;
   } else {
