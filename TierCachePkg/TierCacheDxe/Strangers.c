@@ -14,7 +14,7 @@ typedef struct {
   UINT32 MediaId;
 } STRANGER;
 
-STATIC STRANGER mStrangers[MAX_STRANGERS];
+STATIC STRANGER *mStrangers; // A static array would add a page to the image.
 STATIC UINTN mNext;
 STATIC EFI_EVENT mArrivalEvent;
 STATIC VOID *mArrivals;
@@ -22,13 +22,22 @@ STATIC VOID *mArrivals;
 EFI_STATUS
 StrangersInit (VOID)
 {
-  EFI_STATUS Status = gBS->CreateEvent (0, 0, NULL, NULL, &mArrivalEvent);
+  EFI_STATUS Status;
 
-  if (!EFI_ERROR (Status)) {
-    Status = gBS->RegisterProtocolNotify (&gEfiBlockIoProtocolGuid, mArrivalEvent, &mArrivals);
-    if (EFI_ERROR (Status)) {
-      StrangersUninit ();
-    }
+  mStrangers = AllocateZeroPool (MAX_STRANGERS * sizeof (STRANGER));
+  if (mStrangers == NULL) {
+    return EFI_OUT_OF_RESOURCES;
+  }
+
+  Status = gBS->CreateEvent (0, 0, NULL, NULL, &mArrivalEvent);
+  if (EFI_ERROR (Status)) {
+    FreePool (mStrangers);
+    return Status;
+  }
+
+  Status = gBS->RegisterProtocolNotify (&gEfiBlockIoProtocolGuid, mArrivalEvent, &mArrivals);
+  if (EFI_ERROR (Status)) {
+    StrangersUninit ();
   }
 
   return Status;
@@ -38,6 +47,7 @@ VOID
 StrangersUninit (VOID)
 {
   gBS->CloseEvent (mArrivalEvent);
+  FreePool (mStrangers);
 }
 
 /** Handles are reused, so whatever is known of one ends when it gets a new Block IO. **/

@@ -40,11 +40,20 @@ RaiseGeneration (IN OUT BCACHE_MAP *Map, IN UINT64 Pointer)
   return TRUE;
 }
 
+STATIC VOID
+TakeGenerations (IN OUT UINT32 *Buckets, IN CONST UINT8 *Records, IN UINTN Count)
+{
+  UINTN Index;
+
+  for (Index = 0; Index < Count; Index++) {
+    Buckets[Index] |= Records[(Index * BCACHE_GENERATION_RECORD_SIZE) + BCACHE_GENERATION_RECORD_SIZE - 1];
+  }
+}
+
 STATIC BCACHE_STATUS
 FollowChain (IN OUT BCACHE_MAP *Map, IN UINT64 Bucket, IN BCACHE_GENERATION_LINK *Link, IN UINTN LinkSize)
 {
-  CONST UINT8 *Record;
-  UINTN Left;
+  UINTN Count;
 
   while (Map->KnownGenerations < Map->Cache->BucketCount) {
     ReportProgress (Map, BcacheTaskGenerations, Map->KnownGenerations, Map->Cache->BucketCount);
@@ -57,13 +66,10 @@ FollowChain (IN OUT BCACHE_MAP *Map, IN UINT64 Bucket, IN BCACHE_GENERATION_LINK
       return BcacheBadGenerations;
     }
 
-    Record = (CONST UINT8 *)(Link + 1);
-    Left = (LinkSize - sizeof (*Link)) / BCACHE_GENERATION_RECORD_SIZE;
-    for (Left = MIN (Left, Map->Cache->BucketCount - Map->KnownGenerations); Left > 0; Left--) {
-      Map->Buckets[Map->KnownGenerations++] |= Record[BCACHE_GENERATION_RECORD_SIZE - 1];
-      Record += BCACHE_GENERATION_RECORD_SIZE;
-    }
-
+    Count = (LinkSize - sizeof (*Link)) / BCACHE_GENERATION_RECORD_SIZE;
+    Count = MIN (Count, Map->Cache->BucketCount - Map->KnownGenerations);
+    TakeGenerations (&Map->Buckets[Map->KnownGenerations], (CONST UINT8 *)(Link + 1), Count);
+    Map->KnownGenerations += (UINT32)Count;
     Bucket = Link->NextBucket;
   }
 
@@ -100,14 +106,18 @@ LoadGenerations (IN OUT BCACHE_MAP *Map, IN UINT64 FirstLink)
 VOID
 SettleBuckets (IN OUT BCACHE_MAP *Map)
 {
+  CONST UINT32 *Bucket = Map->Buckets;
+  CONST UINT32 *End = Bucket + Map->Cache->BucketCount;
   UINT64 DirtySectors = 0;
-  UINT32 Index;
+  UINT32 Both = 0;
 
-  for (Index = 0; Index < Map->Cache->BucketCount; Index++) {
-    DirtySectors += Map->Buckets[Index] >> BUCKET_DIRTY_SHIFT;
-    if ((~Map->Buckets[Index] & (BUCKET_METADATA | BUCKET_DATA)) == 0) {
-      NoteDoubt (Map, BcacheExtentInMetadata);
-    }
+  for (; Bucket < End; Bucket++) {
+    DirtySectors += *Bucket >> BUCKET_DIRTY_SHIFT;
+    Both |= *Bucket & (*Bucket * (BUCKET_DATA / BUCKET_METADATA));
+  }
+
+  if ((Both & BUCKET_DATA) != 0) {
+    NoteDoubt (Map, BcacheExtentInMetadata);
   }
 
   Map->Figures.DirtyBytes = DirtySectors * BCACHE_SECTOR_SIZE;

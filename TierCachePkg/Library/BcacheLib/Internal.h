@@ -11,11 +11,16 @@
 #include <Library/BcacheLib.h>
 #include <Library/Crc64Lib.h>
 
-// For helpers that run once a key. Firmware is optimised for size, which would leave them as calls.
+//
+// Firmware is optimised for size. That would leave the helpers that run once a key as calls,
+// and would join the loops over keys to their callers, where they run short of registers.
+//
 #ifdef __GNUC__
-#define HOT STATIC inline __attribute__ ((always_inline))
+#define HOT           STATIC inline __attribute__ ((always_inline))
+#define OWN_REGISTERS STATIC __attribute__ ((noinline))
 #else
-#define HOT STATIC inline
+#define HOT           STATIC inline
+#define OWN_REGISTERS STATIC
 #endif
 
 #define RETURN_IF_FAILED(Call)                                                                                         \
@@ -52,6 +57,8 @@ typedef struct {
   RUN *Runs;
   UINTN Count;
   UINTN Capacity;
+  RUN *Spare; ///< Takes the output of a merge.
+  UINTN SpareCapacity;
   UINTN Layers;
   UINTN LayerEnd[OVERLAY_MAX_LAYERS];
 } OVERLAY;
@@ -60,6 +67,25 @@ typedef struct {
   RUN *Runs;
   UINTN Count;
 } RUN_LIST;
+
+/// Laying a pile takes room of its own, so it is done once it has this many runs. It may reach three times that.
+#define PILE_RUNS 32768
+
+/// Runs of our inode in any order, oldest first.
+typedef struct {
+  RUN *Runs;
+  UINTN Count;
+  UINTN Capacity;
+  UINT64 *Tickets;
+  UINTN TicketCapacity;
+} PILE;
+
+/// The sectors of the cache that pointers may name.
+typedef struct {
+  UINT64 First;
+  UINT64 Count;
+  UINT64 BucketSectors;
+} USABLE_AREA;
 
 typedef struct {
   UINT64 Lower; ///< It covers the positions from Lower up to Upper.
@@ -91,6 +117,7 @@ struct BCACHE_MAP {
   BCACHE_FIGURES Figures;
   UINT64 Memory;
   UINT64 Salt;
+  USABLE_AREA Usable;
   UINT32 BucketShift;
   UINT32 *Buckets;
   UINT32 KnownGenerations; ///< All buckets, unless salvaging.
@@ -106,6 +133,8 @@ struct BCACHE_MAP {
   UINT8 *NodeBuffer;
   UINTN NodeBufferCapacity;
   OVERLAY Scratch;
+  OVERLAY JournalPart; ///< The journal's runs in the range of the leaf that is being verified.
+  PILE Pile;
   LEAF *Resident[RESIDENT_LEAVES];
   UINTN ResidentCount;
   UINTN ResidentRuns;
@@ -229,6 +258,9 @@ OverlayCloseLayer (IN OUT BCACHE_MAP *Map, IN OUT OVERLAY *Overlay);
 BCACHE_STATUS
 OverlayFlatten (IN OUT BCACHE_MAP *Map, IN OUT OVERLAY *Overlay);
 
+VOID
+OverlayFree (IN OUT BCACHE_MAP *Map, IN OVERLAY *Overlay);
+
 STATIC inline VOID
 OverlayClear (IN OUT OVERLAY *Overlay)
 {
@@ -243,6 +275,10 @@ OverlayKeep (IN OUT BCACHE_MAP *Map, IN CONST OVERLAY *Overlay, OUT RUN_LIST *Li
 /** Returns the index of the first run that ends after Position, or the count. **/
 UINTN
 FindRun (IN CONST RUN_LIST *List, IN UINT64 Position);
+
+/** Returns those of a flat overlay's runs that belong to our volume. **/
+RUN_LIST
+OurRuns (IN CONST BCACHE_MAP *Map, IN CONST OVERLAY *Overlay);
 
 /** By field, because compilers that optimise for size copy a structure with a slow string instruction. **/
 HOT VOID
@@ -261,6 +297,16 @@ TrimRunFront (IN OUT RUN *Run, IN UINT64 Start)
     Run->Start = Start;
   }
 }
+
+//
+// Pile.c
+//
+BCACHE_STATUS
+PileReserve (IN OUT BCACHE_MAP *Map, IN UINTN MoreRuns);
+
+/** Empties the map's pile onto an overlay that has no open layer. After a failure the pile is of no use. **/
+BCACHE_STATUS
+PileLay (IN OUT BCACHE_MAP *Map, IN OUT OVERLAY *Overlay);
 
 //
 // Journal.c
@@ -310,9 +356,17 @@ VerifyTree (IN OUT BCACHE_MAP *Map, IN CONST UINT64 *RootKey, IN UINT32 RootLeve
 BCACHE_STATUS
 VerifyLeaf (IN OUT BCACHE_MAP *Map, IN OUT LEAF *Leaf, IN UINT32 Size);
 
-/** Reads a verified leaf again, and leaves its live runs in the scratch overlay. **/
+/** Reads a verified leaf again, and leaves its live runs in the scratch overlay, with neighbours joined. **/
 BCACHE_STATUS
 ResolveLeaf (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf);
+
+//
+// Tally.c
+//
+
+/** Takes the leaf's own runs from the scratch overlay, and the journal's from JournalPart. Both are flat. **/
+VOID
+TallyLeaf (IN OUT BCACHE_MAP *Map, IN OUT LEAF *Leaf);
 
 //
 // LeafCache.c

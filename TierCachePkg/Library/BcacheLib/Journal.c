@@ -7,36 +7,20 @@
 #include "JournalRing.h"
 #include "Key.h"
 
-// Flattening takes room of its own, so it is done in batches to keep memory close to the keys' size.
-#define BATCH_RUNS 32768
-
 STATIC BCACHE_STATUS
 FinishBatch (IN OUT BCACHE_MAP *Map)
 {
-  if (Map->Scratch.Count != 0) {
+  if (Map->Pile.Count != 0) {
+    OverlayClear (&Map->Scratch);
+    RETURN_IF_FAILED (PileLay (Map, &Map->Scratch));
     RETURN_IF_FAILED (OverlayFlatten (Map, &Map->Scratch));
     RETURN_IF_FAILED (
       MapGrow (Map, Map->ReplayCount + 1, sizeof (RUN_LIST), (VOID *)&Map->Replay, &Map->ReplayCapacity));
     RETURN_IF_FAILED (OverlayKeep (Map, &Map->Scratch, &Map->Replay[Map->ReplayCount]));
     Map->ReplayCount++;
-    OverlayClear (&Map->Scratch);
   }
 
   return BcacheOk;
-}
-
-STATIC BCACHE_STATUS
-AddToBatch (IN OUT BCACHE_MAP *Map, IN CONST RUN *Run)
-{
-  OVERLAY *Batch = &Map->Scratch;
-
-  if ((Batch->Count != 0) && (Run->Start < Batch->Runs[Batch->Count - 1].End)) {
-    RETURN_IF_FAILED (OverlayCloseLayer (Map, Batch));
-  }
-
-  RETURN_IF_FAILED (OverlayReserve (Map, Batch, 1));
-  CopyRun (&Batch->Runs[Batch->Count++], Run);
-  return (Batch->Count >= BATCH_RUNS) ? FinishBatch (Map) : BcacheOk;
 }
 
 STATIC BCACHE_STATUS
@@ -44,34 +28,31 @@ ReplayEntry (IN OUT BCACHE_MAP *Map, IN CONST BCACHE_JOURNAL_ENTRY *Entry)
 {
   CONST UINT64 *Key = (CONST UINT64 *)(Entry + 1);
   CONST UINT64 *Limit = Key + Entry->KeyWords;
+  KEY_KIND Kind;
   RUN Run;
 
   if (Entry->Version != BCACHE_JOURNAL_VERSION) {
     return BcacheUnknownVersion;
   }
 
+  RETURN_IF_FAILED (PileReserve (Map, Entry->KeyWords / 2));
   Map->Figures.JournalEntries++;
-  for (; Key < Limit; Key += BCACHE_KEY_WORDS (Key)) {
-    if (!KeyFits (Key, Limit)) {
+  while (Key < Limit) {
+    Kind = TakeExtentKey (&Map->Usable, &Key, Limit, &Run);
+    if (Kind == KeyBad) {
       return BcacheBadJournal;
     }
 
     Map->Figures.JournalKeys++;
-    if (BCACHE_KEY_SECTORS (Key) == 0) {
-      continue;
-    }
-
-    if (!DecodeExtentKey (Map, Key, &Run)) {
-      return BcacheBadJournal;
-    }
-
-    ApplyDataRun (Map, &Run);
-    if (BCACHE_KEY_INODE (Key) == Map->Figures.Inode) {
-      RETURN_IF_FAILED (AddToBatch (Map, &Run));
+    if (Kind == KeyExtent) {
+      ApplyDataRun (Map, &Run);
+      if ((Run.End >> POSITION_SECTOR_BITS) == Map->Figures.Inode) {
+        CopyRun (&Map->Pile.Runs[Map->Pile.Count++], &Run);
+      }
     }
   }
 
-  return BcacheOk;
+  return (Map->Pile.Count >= PILE_RUNS) ? FinishBatch (Map) : BcacheOk;
 }
 
 /** Finds the bucket in which an entry must be: the last that starts at or before it, or else the next. **/

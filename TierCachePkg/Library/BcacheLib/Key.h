@@ -9,6 +9,8 @@
 
 #include "Internal.h"
 
+#define NO_POINTER MAX_UINT64
+
 HOT UINT64
 BucketOf (IN CONST BCACHE_MAP *Map, IN UINT64 Pointer)
 {
@@ -42,12 +44,11 @@ PointsAtCache (IN UINT64 Pointer)
 }
 
 HOT BOOLEAN
-FitsOneBucket (IN CONST BCACHE_MAP *Map, IN UINT64 Pointer, IN UINT32 Sectors)
+FitsOneBucket (IN CONST USABLE_AREA *Usable, IN UINT64 Pointer, IN UINT32 Sectors)
 {
-  UINT64 Bucket = BucketOf (Map, Pointer);
+  UINT64 First = BCACHE_POINTER_SECTOR (Pointer);
 
-  return IsUsableBucket (Map, Bucket) &&
-         (((BCACHE_POINTER_SECTOR (Pointer) + Sectors - 1) >> Map->BucketShift) == Bucket);
+  return (First - Usable->First < Usable->Count) && ((First ^ (First + Sectors - 1)) < Usable->BucketSectors);
 }
 
 /** Tells whether a checked pointer has its bucket's generation. **/
@@ -57,14 +58,18 @@ IsCurrent (IN CONST BCACHE_MAP *Map, IN UINT64 Pointer)
   return (UINT8)Map->Buckets[BucketOf (Map, Pointer)] == BCACHE_POINTER_GENERATION (Pointer);
 }
 
+/** Tells whether a bucket's generation is known, and is the pointer's. **/
+HOT BOOLEAN
+HasGeneration (IN UINT32 Bucket, IN UINT64 Pointer)
+{
+  return (Bucket & (BUCKET_GUESS_AHEAD | 0xFF)) == BCACHE_POINTER_GENERATION (Pointer);
+}
+
 /** Lets a checked pointer raise its bucket's generation. Returns FALSE if it is stale. **/
 HOT BOOLEAN
 ApplyPointer (IN OUT BCACHE_MAP *Map, IN UINT64 Pointer)
 {
-  UINT32 Bucket = Map->Buckets[BucketOf (Map, Pointer)];
-
-  return ((Bucket & (BUCKET_GUESS_AHEAD | 0xFF)) == BCACHE_POINTER_GENERATION (Pointer)) ||
-         RaiseGeneration (Map, Pointer);
+  return HasGeneration (Map->Buckets[BucketOf (Map, Pointer)], Pointer) || RaiseGeneration (Map, Pointer);
 }
 
 HOT VOID
@@ -88,45 +93,57 @@ KeyFits (IN CONST UINT64 *Key, IN CONST UINT64 *Limit)
   return BCACHE_KEY_WORDS (Key) <= (UINTN)(Limit - Key);
 }
 
-/** A branch for the usual length lets the processor start on the next key before this one is decoded. **/
-HOT CONST UINT64 *
-NextKey (IN CONST UINT64 *Key)
-{
-  if (BCACHE_KEY_POINTERS (Key) == 1) {
-    return Key + 3;
-  }
-
-  return Key + BCACHE_KEY_WORDS (Key);
-}
-
 /** Checks a key that points at a node or at the UUID table. **/
 STATIC inline BOOLEAN
 IsMetadataKey (IN CONST BCACHE_MAP *Map, IN CONST UINT64 *Key)
 {
   return (BCACHE_KEY_POINTERS (Key) != 0) && (BCACHE_KEY_SECTORS (Key) != 0) && !BCACHE_KEY_DIRTY (Key) &&
          PointsAtCache (BCACHE_KEY_POINTER (Key)) &&
-         FitsOneBucket (Map, BCACHE_KEY_POINTER (Key), BCACHE_KEY_SECTORS (Key));
+         FitsOneBucket (&Map->Usable, BCACHE_KEY_POINTER (Key), BCACHE_KEY_SECTORS (Key));
 }
 
-/** Checks and decodes a leaf or journal key whose size is not 0. **/
-HOT BOOLEAN
-DecodeExtentKey (IN CONST BCACHE_MAP *Map, IN CONST UINT64 *Key, OUT RUN *Run)
+typedef enum {
+  KeyBad,
+  KeyEmpty,
+  KeyExtent
+} KEY_KIND;
+
+/** Checks and decodes the leaf or journal key at *Cursor, which lies before Limit, and moves on to the next. **/
+HOT KEY_KIND
+TakeExtentKey (IN CONST USABLE_AREA *Usable, IN OUT CONST UINT64 **Cursor, IN CONST UINT64 *Limit, OUT RUN *Run)
 {
+  CONST UINT64 *Key = *Cursor;
   UINT32 Sectors = BCACHE_KEY_SECTORS (Key);
+  UINT64 Pointer;
+
+  // A branch for the usual length lets the processor start on the next key before this one is decoded.
+  if ((BCACHE_KEY_POINTERS (Key) == 1) && (Key < Limit - 2)) {
+    *Cursor = Key + 3;
+    Pointer = BCACHE_KEY_POINTER (Key);
+  } else if (KeyFits (Key, Limit)) {
+    *Cursor = Key + BCACHE_KEY_WORDS (Key);
+    Pointer = (BCACHE_KEY_POINTERS (Key) != 0) ? BCACHE_KEY_POINTER (Key) : NO_POINTER;
+  } else {
+    return KeyBad;
+  }
+
+  if (Sectors == 0) {
+    return KeyEmpty;
+  }
+
+  if ((BCACHE_KEY_END (Key) < Sectors) || (BCACHE_KEY_END (Key) >= POSITION_MAX_SECTOR)) {
+    return KeyBad;
+  }
 
   Run->End = POSITION (BCACHE_KEY_INODE (Key), BCACHE_KEY_END (Key));
   Run->Start = Run->End - Sectors;
   Run->Value = 0;
-  if ((BCACHE_KEY_END (Key) < Sectors) || (BCACHE_KEY_END (Key) >= POSITION_MAX_SECTOR)) {
-    return FALSE;
+  if (!PointsAtCache (Pointer)) {
+    return KeyExtent;
   }
 
-  if ((BCACHE_KEY_POINTERS (Key) == 0) || !PointsAtCache (BCACHE_KEY_POINTER (Key))) {
-    return TRUE;
-  }
-
-  Run->Value = (BCACHE_KEY_POINTER (Key) & RUN_POINTER_MASK) | RUN_MAPPED | (BCACHE_KEY_DIRTY (Key) ? RUN_DIRTY : 0);
-  return FitsOneBucket (Map, BCACHE_KEY_POINTER (Key), Sectors);
+  Run->Value = (Pointer & RUN_POINTER_MASK) | RUN_MAPPED | (BCACHE_KEY_DIRTY (Key) * RUN_DIRTY);
+  return FitsOneBucket (Usable, Pointer, Sectors) ? KeyExtent : KeyBad;
 }
 
 #endif

@@ -6,49 +6,60 @@
 
 #include "Key.h"
 
+/** Checks a set's keys, writes a run for each that has a size, and returns the output's end; or NULL if one is bad. **/
+OWN_REGISTERS RUN *
+DecodeLeafSet (IN CONST BCACHE_MAP *Map, IN CONST BCACHE_KEY_SET *Set, OUT RUN *Out)
+{
+  CONST USABLE_AREA Usable = Map->Usable;
+  CONST UINT64 *Key = (CONST UINT64 *)(Set + 1);
+  CONST UINT64 *Limit = Key + Set->KeyWords;
+  UINT64 Previous = 0;
+  RUN Run;
+
+  while (Key < Limit) {
+    switch (TakeExtentKey (&Usable, &Key, Limit, &Run)) {
+      case KeyBad:
+        return NULL;
+      case KeyEmpty:
+        break;
+      case KeyExtent:
+        if (Run.Start < Previous) {
+          return NULL;
+        }
+
+        Previous = Run.End;
+        CopyRun (Out++, &Run);
+    }
+  }
+
+  return Out;
+}
+
 STATIC BCACHE_STATUS
 LayLeafSet (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf, IN CONST BCACHE_KEY_SET *Set)
 {
-  CONST UINT64 *Key = (CONST UINT64 *)(Set + 1);
-  CONST UINT64 *Limit = Key + Set->KeyWords;
-  CONST UINT64 Lower = Leaf->Lower;
-  UINT64 Previous = 0;
-  RUN *First;
-  RUN *Out;
-  RUN Run;
+  RUN_LIST Layer;
+  RUN *End;
+  UINTN Below;
 
   RETURN_IF_FAILED (OverlayReserve (Map, &Map->Scratch, (Set->KeyWords / 2) + 1));
-  First = &Map->Scratch.Runs[Map->Scratch.Count];
-  for (Out = First; Key < Limit; Key = NextKey (Key)) {
-    if (!KeyFits (Key, Limit)) {
-      return BcacheBadNode;
-    }
-
-    if (BCACHE_KEY_SECTORS (Key) == 0) {
-      continue;
-    }
-
-    if (!DecodeExtentKey (Map, Key, &Run) || (Run.Start < Previous)) {
-      return BcacheBadNode;
-    }
-
-    // Linux never looks in this leaf for positions below it.
-    Previous = Run.End;
-    if (Run.End > Lower) {
-      CopyRun (Out++, &Run);
-    }
-  }
-
-  if (Previous > Leaf->Upper) {
+  Layer.Runs = &Map->Scratch.Runs[Map->Scratch.Count];
+  End = DecodeLeafSet (Map, Set, Layer.Runs);
+  if ((End == NULL) || ((End > Layer.Runs) && (End[-1].End > Leaf->Upper))) {
     return BcacheBadNode;
   }
 
-  if (Out > First) {
-    TrimRunFront (First, Lower);
+  // Linux never looks in this leaf for positions below it.
+  Layer.Count = (UINTN)(End - Layer.Runs);
+  Below = FindRun (&Layer, Leaf->Lower);
+  Layer.Count -= Below;
+  if (Layer.Count != 0) {
+    CopyMem (Layer.Runs, &Layer.Runs[Below], (Below != 0) ? Layer.Count * sizeof (RUN) : 0);
+    TrimRunFront (Layer.Runs, Leaf->Lower);
   }
 
-  Map->Figures.LeafKeys += (UINTN)(Out - First);
-  Map->Scratch.Count += (UINTN)(Out - First);
+  Map->Figures.LeafKeys += Layer.Count;
+  Map->Scratch.Count += Layer.Count;
   return OverlayCloseLayer (Map, &Map->Scratch);
 }
 
@@ -77,17 +88,18 @@ LayLeafSets (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf, IN UINT32 Size, OUT UI
   }
 }
 
-/** Lays the journal's part of the leaf's range over the scratch overlay, and flattens it. **/
+/** Lays the journal's part of the leaf's range over an overlay, and flattens it. **/
 STATIC BCACHE_STATUS
-LayJournal (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf)
+LayJournal (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf, IN OUT OVERLAY *Overlay)
 {
-  OVERLAY *Overlay = &Map->Scratch;
+  PILE *Pile = &Map->Pile;
   CONST RUN_LIST *Batch;
   RUN *Slice;
   UINTN Index;
   UINTN First;
   UINTN End;
 
+  Pile->Count = 0;
   for (Index = 0; Index < Map->ReplayCount; Index++) {
     Batch = &Map->Replay[Index];
     First = FindRun (Batch, Leaf->Lower);
@@ -97,67 +109,25 @@ LayJournal (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf)
     }
 
     if (First < End) {
-      RETURN_IF_FAILED (OverlayReserve (Map, Overlay, End - First));
-      Slice = CopyMem (&Overlay->Runs[Overlay->Count], &Batch->Runs[First], (End - First) * sizeof (RUN));
+      RETURN_IF_FAILED (PileReserve (Map, End - First));
+      Slice = CopyMem (&Pile->Runs[Pile->Count], &Batch->Runs[First], (End - First) * sizeof (RUN));
       TrimRunFront (Slice, Leaf->Lower);
       Slice[End - First - 1].End = MIN (Slice[End - First - 1].End, Leaf->Upper);
-      Overlay->Count += End - First;
-      RETURN_IF_FAILED (OverlayCloseLayer (Map, Overlay));
+      Pile->Count += End - First;
+    }
+
+    if ((Pile->Count >= PILE_RUNS) || (Index + 1 == Map->ReplayCount)) {
+      RETURN_IF_FAILED (PileLay (Map, Overlay));
     }
   }
 
   return OverlayFlatten (Map, Overlay);
 }
 
-/** Returns those of the scratch overlay's runs that belong to our volume. **/
-STATIC RUN_LIST
-OurRuns (IN CONST BCACHE_MAP *Map)
-{
-  RUN_LIST List = { Map->Scratch.Runs, Map->Scratch.Count };
-  UINTN First = FindRun (&List, Map->Origin);
-
-  List.Count = FindRun (&List, POSITION (Map->Figures.Inode, POSITION_MAX_SECTOR)) - First;
-  List.Runs = (List.Count != 0) ? &List.Runs[First] : NULL;
-  return List;
-}
-
-/** Counts by bucket, because a pointer in a later leaf may still turn the whole bucket stale. **/
-STATIC VOID
-CountDirtySectors (IN OUT BCACHE_MAP *Map, IN OUT LEAF *Leaf)
-{
-  RUN_LIST Ours = OurRuns (Map);
-  UINT32 *Buckets = Map->Buckets;
-  UINT32 Shift = Map->BucketShift;
-  UINT32 Any = 0;
-  UINT32 Sectors;
-  UINT32 *Bucket;
-  CONST RUN *Run;
-  UINTN Index;
-
-  // Without a branch on the dirty flag, which cannot be predicted.
-  for (Index = 0; Index < Ours.Count; Index++) {
-    Run = &Ours.Runs[Index];
-    if ((Run->Value & RUN_MAPPED) != 0) {
-      Bucket = &Buckets[BCACHE_POINTER_SECTOR (Run->Value) >> Shift];
-      Sectors = (UINT32)((Run->End - Run->Start) * (Run->Value / RUN_DIRTY));
-      if ((UINT8)*Bucket == BCACHE_POINTER_GENERATION (Run->Value)) {
-        *Bucket += Sectors << BUCKET_DIRTY_SHIFT;
-        Any |= Sectors;
-      }
-    }
-  }
-
-  Leaf->MayBeDirty = Any != 0;
-  if (Leaf->MayBeDirty && (Ours.Runs[Ours.Count - 1].End > BackingEnd (Map))) {
-    Map->MayBeDirtyPastEnd = TRUE;
-  }
-}
-
 BCACHE_STATUS
 VerifyLeaf (IN OUT BCACHE_MAP *Map, IN OUT LEAF *Leaf, IN UINT32 Size)
 {
   BCACHE_STATUS Status = LayLeafSets (Map, Leaf, Size, &Leaf->UsedBytes);
-  UINTN Index;
 
   if ((Status != BcacheOk) && !CanPassOver (Map, Status)) {
     return Status;
@@ -170,12 +140,9 @@ VerifyLeaf (IN OUT BCACHE_MAP *Map, IN OUT LEAF *Leaf, IN UINT32 Size)
   // buckets, but forgets overwritten ones, which can grow so old that they look new.
   //
   RETURN_IF_FAILED (OverlayFlatten (Map, &Map->Scratch));
-  for (Index = 0; Index < Map->Scratch.Count; Index++) {
-    ApplyDataRun (Map, &Map->Scratch.Runs[Index]);
-  }
-
-  RETURN_IF_FAILED (LayJournal (Map, Leaf));
-  CountDirtySectors (Map, Leaf);
+  OverlayClear (&Map->JournalPart);
+  RETURN_IF_FAILED (LayJournal (Map, Leaf, &Map->JournalPart));
+  TallyLeaf (Map, Leaf);
   return BcacheOk;
 }
 
@@ -195,6 +162,15 @@ IsLive (IN CONST BCACHE_MAP *Map, IN CONST RUN *Run)
          (((Run->Value & RUN_DIRTY) != 0) || IsTrustedBucket (Map, BucketOf (Map, Run->Value)));
 }
 
+/** Tells whether a run goes on where another ends, both on the volume and in one bucket, and is as dirty. **/
+STATIC BOOLEAN
+Extends (IN CONST BCACHE_MAP *Map, IN CONST RUN *Run, IN CONST RUN *Earlier)
+{
+  return (Run->Start == Earlier->End) &&
+         (Run->Value == Earlier->Value + ((Earlier->End - Earlier->Start) << BCACHE_POINTER_SECTOR_SHIFT)) &&
+         (BucketOf (Map, Run->Value) == BucketOf (Map, Earlier->Value));
+}
+
 BCACHE_STATUS
 ResolveLeaf (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf)
 {
@@ -203,17 +179,25 @@ ResolveLeaf (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf)
   UINTN Index;
   UINTN Kept = 0;
   RUN_LIST Ours;
+  CONST RUN *Run;
 
   RETURN_IF_FAILED (LayLeafSets (Map, Leaf, Leaf->UsedBytes, &UsedBytes));
   if (UsedBytes != Leaf->UsedBytes) {
     return BcacheBadNode;
   }
 
-  RETURN_IF_FAILED (LayJournal (Map, Leaf));
-  Ours = OurRuns (Map);
+  RETURN_IF_FAILED (LayJournal (Map, Leaf, Overlay));
+  Ours = OurRuns (Map, Overlay);
   for (Index = 0; Index < Ours.Count; Index++) {
-    if (IsLive (Map, &Ours.Runs[Index])) {
-      CopyRun (&Overlay->Runs[Kept++], &Ours.Runs[Index]);
+    Run = &Ours.Runs[Index];
+    if (!IsLive (Map, Run)) {
+      continue;
+    }
+
+    if ((Kept != 0) && Extends (Map, Run, &Overlay->Runs[Kept - 1])) {
+      Overlay->Runs[Kept - 1].End = Run->End;
+    } else {
+      CopyRun (&Overlay->Runs[Kept++], Run);
     }
   }
 

@@ -33,22 +33,6 @@ FindLeaf (IN CONST BCACHE_MAP *Map, IN UINT64 Position)
   return &Map->Leaves[Low];
 }
 
-/** Returns where a run ends, with those after it that lie next to it in the same bucket. It stops once past End. **/
-STATIC UINT64
-EndOfNeighbours (IN CONST BCACHE_MAP *Map, IN CONST LEAF *Leaf, IN CONST RUN *Run, IN UINT64 End)
-{
-  CONST RUN *Last = &Leaf->Live.Runs[Leaf->Live.Count - 1];
-  UINT64 Bucket = BucketOf (Map, Run->Value);
-
-  while ((Run->End < End) && (Run < Last) && (Run[1].Start == Run->End) &&
-         (Run[1].Value == Run->Value + ((Run->End - Run->Start) << BCACHE_POINTER_SECTOR_SHIFT)) &&
-         (BucketOf (Map, Run[1].Value) == Bucket)) {
-    Run++;
-  }
-
-  return Run->End;
-}
-
 BCACHE_STATUS
 LookupPiece (IN OUT BCACHE_MAP *Map, IN UINT64 Offset, IN UINT64 Length, OUT BCACHE_EXTENT *Extent)
 {
@@ -57,7 +41,6 @@ LookupPiece (IN OUT BCACHE_MAP *Map, IN UINT64 Offset, IN UINT64 Length, OUT BCA
   UINT64 End = MIN (Leaf->Upper, Position + (Length / BCACHE_SECTOR_SIZE));
   BCACHE_STATUS Status = MakeResident (Map, Leaf);
   CONST RUN *Run = NULL;
-  UINT64 Reach;
   UINTN Index;
 
   Extent->Place = BcachePlaceBacking;
@@ -73,8 +56,7 @@ LookupPiece (IN OUT BCACHE_MAP *Map, IN UINT64 Offset, IN UINT64 Length, OUT BCA
   if ((Run != NULL) && (Run->Start > Position)) {
     End = MIN (End, Run->Start);
   } else if (Run != NULL) {
-    Reach = EndOfNeighbours (Map, Leaf, Run, End);
-    End = MIN (End, Reach);
+    End = MIN (End, Run->End);
     Extent->Place = ((Run->Value & RUN_DIRTY) != 0) ? BcachePlaceDirty : BcachePlaceClean;
     Extent->CacheOffset = CacheOffsetOf (Run->Value) + ((Position - Run->Start) * BCACHE_SECTOR_SIZE);
     if (!IsTrustedBucket (Map, BucketOf (Map, Run->Value))) {

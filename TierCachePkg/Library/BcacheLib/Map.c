@@ -58,6 +58,9 @@ Assemble (IN OUT BCACHE_MAP *Map)
     Map->BucketShift++;
   }
 
+  Map->Usable.BucketSectors = Map->Cache->BucketSectors;
+  Map->Usable.First = (UINT64)Map->Cache->FirstBucket << Map->BucketShift;
+  Map->Usable.Count = ((UINT64)Map->Cache->BucketCount << Map->BucketShift) - Map->Usable.First;
   if (Map->Cache->ObsoleteLayout) {
     NoteDoubt (Map, BcacheObsoleteLayout);
   }
@@ -132,6 +135,9 @@ BcacheCloseMap (IN BCACHE_MAP *Map OPTIONAL)
   MapFree (Map, Map->Leaves);
   MapFree (Map, Map->Buckets);
   MapFree (Map, Map->NodeBuffer);
-  MapFree (Map, Map->Scratch.Runs);
+  OverlayFree (Map, &Map->Scratch);
+  OverlayFree (Map, &Map->JournalPart);
+  MapFree (Map, Map->Pile.Runs);
+  MapFree (Map, Map->Pile.Tickets);
   Map->Host->Free (Map->Host, Map);
 }

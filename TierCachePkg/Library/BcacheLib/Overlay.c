@@ -16,6 +16,13 @@ OverlayReserve (IN OUT BCACHE_MAP *Map, IN OUT OVERLAY *Overlay, IN UINTN MoreRu
   return MapGrow (Map, Overlay->Count + MoreRuns, sizeof (RUN), (VOID *)&Overlay->Runs, &Overlay->Capacity);
 }
 
+VOID
+OverlayFree (IN OUT BCACHE_MAP *Map, IN OVERLAY *Overlay)
+{
+  MapFree (Map, Overlay->Runs);
+  MapFree (Map, Overlay->Spare);
+}
+
 /** Returns where a layer starts; the one after the last closed layer is the open one. **/
 STATIC UINTN
 LayerStart (IN CONST OVERLAY *Overlay, IN UINTN Layer)
@@ -27,30 +34,40 @@ LayerStart (IN CONST OVERLAY *Overlay, IN UINTN Layer)
   Merges the older runs, from Old up to New, with the newer, from New up to End, and returns the output's end.
   A newer run adds itself and at most one split.
 **/
-STATIC RUN *
+OWN_REGISTERS RUN *
 MergeRuns (OUT RUN *Out, IN OUT RUN *Old, IN CONST RUN *New, IN CONST RUN *End)
 {
   CONST RUN *OldEnd = New;
   CONST RUN *Next;
-  UINTN OldFirst;
+  UINTN Steps;
+  UINT64 OldFirst;
 
   while ((Old < OldEnd) && (New < End)) {
     // A few keys over many is the usual case.
-    if ((OldEnd - Old > STRIDE) && (Old[STRIDE - 1].End <= New->Start)) {
-      for (Next = Old + STRIDE; Old < Next; Old++) {
-        CopyRun (Out++, Old);
-      }
+    Steps = MIN ((UINTN)(OldEnd - Old), STRIDE);
+    if (Old[Steps - 1].End <= New->Start) {
+      do {
+        CopyRun (Out++, Old++);
+      } while (--Steps > 0);
 
       continue;
     }
 
-    OldFirst = Old->End <= New->Start;
-    if (OldFirst + (New->End <= Old->Start) != 0) {
-      // Which comes first cannot be predicted, so it is computed and not branched on.
-      Next = (CONST RUN *)((CONST UINT8 *)New - ((UINTN)((CONST UINT8 *)New - (UINT8 *)Old) & (0 - OldFirst)));
-      Old += OldFirst;
-      New += 1 - OldFirst;
+    // Which comes first cannot be predicted, so it is computed, as a mask, and not branched on.
+    Steps = MIN (Steps, (UINTN)(End - New));
+    do {
+      OldFirst = 0 - (UINT64)(Old->End <= New->Start);
+      if ((New->End & ~OldFirst) > Old->Start) {
+        break;
+      }
+
+      Next = (CONST RUN *)((CONST UINT8 *)New - ((UINTN)((CONST UINT8 *)New - (UINT8 *)Old) & OldFirst));
+      Old = (RUN *)((UINT8 *)Old + (sizeof (RUN) & OldFirst));
+      New = (CONST RUN *)((CONST UINT8 *)(New + 1) - (sizeof (RUN) & OldFirst));
       CopyRun (Out++, Next);
+    } while (--Steps > 0);
+
+    if (Steps == 0) {
       continue;
     }
 
@@ -80,15 +97,25 @@ MergeTopLayers (IN OUT BCACHE_MAP *Map, IN OUT OVERLAY *Overlay)
 {
   UINTN Older = LayerStart (Overlay, Overlay->Layers - 2);
   UINTN Newer = LayerStart (Overlay, Overlay->Layers - 1);
+  UINTN Room = (Newer - Older) + (2 * (Overlay->Count - Newer));
+  RUN *Runs = Overlay->Runs;
   UINTN Merged;
-  RUN *Runs;
 
-  // The output goes above the input and is then moved down: copying upwards is very slow in firmware.
-  if (Overlay->Runs[Newer - 1].End > Overlay->Runs[Newer].Start) {
-    RETURN_IF_FAILED (OverlayReserve (Map, Overlay, (Newer - Older) + (2 * (Overlay->Count - Newer))));
-    Runs = &Overlay->Runs[Overlay->Count];
-    Merged = (UINTN)(MergeRuns (Runs, &Overlay->Runs[Older], &Overlay->Runs[Newer], Runs) - Runs);
-    CopyMem (&Overlay->Runs[Older], Runs, Merged * sizeof (RUN));
+  if (Runs[Newer - 1].End > Runs[Newer].Start) {
+    RETURN_IF_FAILED (MapGrow (Map, Room, sizeof (RUN), (VOID *)&Overlay->Spare, &Overlay->SpareCapacity));
+    Merged = (UINTN)(MergeRuns (Overlay->Spare, &Runs[Older], &Runs[Newer], &Runs[Overlay->Count]) - Overlay->Spare);
+    if (Older == 0) {
+      // The output is the whole overlay, so the arrays change places.
+      Room = Overlay->SpareCapacity;
+      Overlay->Runs = Overlay->Spare;
+      Overlay->Spare = Runs;
+      Overlay->SpareCapacity = Overlay->Capacity;
+      Overlay->Capacity = Room;
+    } else {
+      RETURN_IF_FAILED (OverlayReserve (Map, Overlay, Overlay->Count - Newer));
+      CopyMem (&Overlay->Runs[Older], Overlay->Spare, Merged * sizeof (RUN));
+    }
+
     Overlay->Count = Older + Merged;
   }
 
@@ -156,4 +183,15 @@ FindRun (IN CONST RUN_LIST *List, IN UINT64 Position)
   }
 
   return Low;
+}
+
+RUN_LIST
+OurRuns (IN CONST BCACHE_MAP *Map, IN CONST OVERLAY *Overlay)
+{
+  RUN_LIST List = { Overlay->Runs, Overlay->Count };
+  UINTN First = FindRun (&List, Map->Origin);
+
+  List.Count = FindRun (&List, POSITION (Map->Figures.Inode, POSITION_MAX_SECTOR)) - First;
+  List.Runs = (List.Count != 0) ? &List.Runs[First] : NULL;
+  return List;
 }
