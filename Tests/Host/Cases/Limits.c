@@ -40,6 +40,44 @@ TEST (CachesOfSeveralTibAndBackingsPast2To32Sectors)
   RigFree (Rig);
 }
 
+/// The model's volumes are too small to need every pass of the journal's sort.
+TEST (JournalKeysInAnyOrderAllOverAHugeBacking)
+{
+  enum {
+    Places = 600,
+    Overwritten = 200
+  };
+  RECIPE Recipe = SmallRecipe ();
+  KEY Keys[Places + Overwritten];
+  UINT64 Random = 1;
+  RIG *Rig;
+
+  Recipe.Geometry.BucketSize = SIZE_64KB;
+  Recipe.Geometry.CacheSize = 64 * SIZE_1MB;
+  Recipe.Geometry.BackingSize = 4096 * TIB;
+  Rig = RigBegin (&Recipe.Geometry);
+  for (UINTN Index = 0; Index < Places; Index++) {
+    UINT64 Start = 16 + RandomBelow (&Random, (Recipe.Geometry.BackingSize / SECTOR) - 32);
+
+    Keys[Index] = MakeKey (0, Start, 3, TRUE, ImageAllocateData (&Rig->Image, 3));
+  }
+  for (UINTN Index = 0; Index < Overwritten; Index++) {
+    Keys[Places + Index] = MakeKey (0, Keys[Index].End - 2, 1, FALSE, ImageAllocateData (&Rig->Image, 1));
+  }
+  FinishByHand (Rig, WriteNode (Rig, PartLeafSet, LAST_SECTOR, NULL, 0).Key, 0, Keys, ARRAY_SIZE (Keys));
+  CHECK_BOOT (Rig, VerdictCached, BcacheOk);
+  CHECK_EQUAL (Rig->Volume.Figures.DirtyBytes, ((3 * Places) - Overwritten) * SECTOR);
+  for (UINTN Index = 0; Index < Places; Index++) {
+    UINT64 First = Keys[Index].Pointer >> 8;
+    UINT64 Middle = (Index < Overwritten) ? Keys[Places + Index].Pointer >> 8 : First + 1;
+
+    CHECK_EQUAL (ExtentAt (Rig, Keys[Index].End - 2).CacheOffset, Middle * SECTOR);
+    CHECK_EQUAL (ExtentAt (Rig, Keys[Index].End - 1).CacheOffset, (First + 2) * SECTOR);
+    CHECK_EQUAL (ExtentAt (Rig, Keys[Index].End).Place, BcachePlaceBacking);
+  }
+  RigFree (Rig);
+}
+
 /// A cache that may be sound is not left behind, even by a clean backing.
 STATIC VOID
 CheckPastLimit (RIG *Rig, UINT64 MostReads)

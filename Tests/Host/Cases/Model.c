@@ -94,17 +94,19 @@ TEST (LookupsMatchTheModel)
   CHECK ((Deep >= 20) && (Wrapped >= 10) && (NeedReplay >= 30) && (NeedGenerations >= 30));
 }
 
-/// More leaves and more journal keys than the library keeps, or sorts, at once.
-TEST (LargeTreesAndJournalsMatchTheModel)
+/// Returns the number of nodes. The journal has more keys than the library sorts at once.
+STATIC UINT64
+CheckUnderLargeJournal (UINT64 Extents)
 {
   RECIPE Recipe = SmallRecipe ();
+  UINT64 Nodes;
   RIG *Rig;
 
   Recipe.Geometry.CacheSize = SIZE_1GB;
   Recipe.Geometry.BackingSize = MODEL_LIMIT;
   Recipe.Geometry.BucketSize = SIZE_64KB;
   Recipe.Geometry.JournalBuckets = 64;
-  Recipe.Extents = 30000;
+  Recipe.Extents = Extents;
   Recipe.ExtentSize = SECTOR;
   Recipe.LeafKeys = 50;
   Recipe.Entries = 100;
@@ -112,8 +114,16 @@ TEST (LargeTreesAndJournalsMatchTheModel)
   Rig = RigGenerate (&Recipe);
   CheckAgainstModel (Rig);
   CHECK_EQUAL (Rig->Volume.Figures.JournalKeys, 130000);
-  CHECK (Rig->Volume.Figures.Nodes > 600);
+  Nodes = Rig->Volume.Figures.Nodes;
   RigFree (Rig);
+  return Nodes;
+}
+
+/// More leaves than the library keeps at once, and then one leaf under the whole journal.
+TEST (LargeTreesAndJournalsMatchTheModel)
+{
+  CHECK (CheckUnderLargeJournal (30000) > 600);
+  CHECK_EQUAL (CheckUnderLargeJournal (50), 1);
 }
 
 TEST (WritesMatchTheModel)

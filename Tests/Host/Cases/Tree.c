@@ -144,6 +144,25 @@ TEST (AnExtentInsideAMetadataBucketIsReadOnly)
   }
 }
 
+/// Neighbours are read in one piece, also across buckets, but never on into metadata.
+TEST (AnExtentIsNotJoinedToANeighbourInsideMetadata)
+{
+  RIG *Rig = BeginByHand ();
+  IMAGE *Image = &Rig->Image;
+  UINT64 NodeSector = (Image->BucketCount - 1) * 16;
+  UINT8 Bytes[3 * SECTOR];
+  KEY Keys[] = { MakeKey (0, 16, 1, TRUE, ImagePointer (Image, NodeSector - 17)),
+                 MakeKey (0, 17, 16, TRUE, ImagePointer (Image, NodeSector - 16)),
+                 MakeKey (0, 33, 1, TRUE, ImagePointer (Image, NodeSector)) };
+
+  FinishByHand (Rig, WriteNode (Rig, PartLeafSet, LAST_SECTOR, Keys, 3).Key, 0, NULL, 0);
+  CHECK_BOOT (Rig, VerdictReadOnly, BcacheExtentInMetadata);
+  CHECK_OK (VolumeRead (&Rig->Volume, 0, sizeof (Bytes), Bytes));
+  CHECK_OK (VolumeRead (&Rig->Volume, 16 * SECTOR, SECTOR, Bytes));
+  CHECK_EQUAL (VolumeRead (&Rig->Volume, 15 * SECTOR, sizeof (Bytes), Bytes), BcacheExtentInMetadata);
+  RigFree (Rig);
+}
+
 TEST (AZeroedGenerationBucket)
 {
   RECIPE Recipe = SmallRecipe ();

@@ -356,7 +356,8 @@ VerifyTree (IN OUT BCACHE_MAP *Map, IN CONST UINT64 *RootKey, IN UINT32 RootLeve
 BCACHE_STATUS
 VerifyLeaf (IN OUT BCACHE_MAP *Map, IN OUT LEAF *Leaf, IN UINT32 Size);
 
-/** Reads a verified leaf again, and leaves its live runs in the scratch overlay, with neighbours joined. **/
+/** Reads a verified leaf again, and leaves its live runs in the scratch overlay, with neighbours joined.
+    A joined run may cross buckets, so its generation means nothing. **/
 BCACHE_STATUS
 ResolveLeaf (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf);
 

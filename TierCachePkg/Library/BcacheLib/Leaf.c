@@ -162,13 +162,14 @@ IsLive (IN CONST BCACHE_MAP *Map, IN CONST RUN *Run)
          (((Run->Value & RUN_DIRTY) != 0) || IsTrustedBucket (Map, BucketOf (Map, Run->Value)));
 }
 
-/** Tells whether a run goes on where another ends, both on the volume and in one bucket, and is as dirty. **/
+/** Tells whether a live run goes on where another ends, on the volume and in the cache, and is as dirty and as trusted. **/
 STATIC BOOLEAN
 Extends (IN CONST BCACHE_MAP *Map, IN CONST RUN *Run, IN CONST RUN *Earlier)
 {
-  return (Run->Start == Earlier->End) &&
-         (Run->Value == Earlier->Value + ((Earlier->End - Earlier->Start) << BCACHE_POINTER_SECTOR_SHIFT)) &&
-         (BucketOf (Map, Run->Value) == BucketOf (Map, Earlier->Value));
+  UINT64 FlagsAndSector = (Earlier->Value >> BCACHE_POINTER_SECTOR_SHIFT) + (Earlier->End - Earlier->Start);
+
+  return (Run->Start == Earlier->End) && ((Run->Value >> BCACHE_POINTER_SECTOR_SHIFT) == FlagsAndSector) &&
+         (IsTrustedBucket (Map, BucketOf (Map, Run->Value)) == IsTrustedBucket (Map, BucketOf (Map, Earlier->Value)));
 }
 
 BCACHE_STATUS
