@@ -37,7 +37,8 @@ TEST (EveryLengthAndAlignment)
   for (UINTN Index = 0; Index < SIZE_1MB; Index++) {
     Bytes[Index] = (UINT8)NextRandom (&Random);
   }
-  for (UINTN Length = 0; Length <= 1100; Length++) {
+  // The second range is around the length from which the table routine uses slices.
+  for (UINTN Length = 0; Length <= 2100; Length = (Length == 1100) ? 2030 : Length + 1) {
     CONTEXT ("length %zu", Length);
     for (UINTN Alignment = 0; Alignment < 64; Alignment++) {
       CheckRoutines (NextRandom (&Random), Bytes + Alignment, Length);

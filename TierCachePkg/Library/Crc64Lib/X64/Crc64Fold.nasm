@@ -28,6 +28,17 @@
     pxor      %1, xmm8
 %endmacro
 
+; Halves the lanes to %1, whose distance has its constants at %2. These folds do not wait for each other.
+%macro JOIN 2
+    movdqu    xmm14, [%2]
+%assign Lane 0
+%rep %1
+%assign Partner Lane + %1
+    FOLD      xmm %+ Lane, xmm %+ Partner
+%assign Lane Lane + 1
+%endrep
+%endmacro
+
 ; Runs "%1 register, slot" for the registers that we use and the caller keeps.
 %macro EACH_KEPT 1
     %1 xmm6, 0
@@ -105,12 +116,9 @@ ASM_PFX(Crc64FoldWords):
     jae       .Wide
 .JoinLanes:
     add       r8, LANES
-    movdqu    xmm14, [Ahead128]
-%assign Lane 1
-%rep LANES - 1
-    FOLD      xmm0, xmm %+ Lane
-%assign Lane Lane + 1
-%endrep
+    JOIN      4, Ahead512
+    JOIN      2, Ahead256
+    JOIN      1, Ahead128
 
 .Narrow:
     movdqu    xmm14, [Ahead128]
@@ -147,6 +155,10 @@ ByteReversal:
     db        15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0
 Ahead1024:    ; x^1024 mod P, x^1088 mod P
     dq        0x05CF79DEA9AC37D6, 0x001067E571D7D5C2
+Ahead512:     ; x^512 mod P, x^576 mod P
+    dq        0x5F6843CA540DF020, 0xDDF4B6981205B83F
+Ahead256:     ; x^256 mod P, x^320 mod P
+    dq        0x571BEE0A227EF92B, 0x44BEF2A201B5200C
 Ahead128:     ; x^128 mod P, x^192 mod P
     dq        0x05F5C3C7EB52FAB6, 0x4EB938A7D257740E
 Barrett:      ; x^128 / P, P
