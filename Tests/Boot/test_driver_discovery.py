@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from Support import layered, volume_shell
+from Support import layered, qemu_trace, volume_shell
 from Support.volume_shell import both_builds, drives
 from tiercache.vm import Drive, Machine, new_image
 
@@ -65,3 +65,23 @@ def test_plain_disks_are_left_alone(tmp_path, target):
         assert shell.volumes() == []
         assert shell.messages() == []
         assert shell.writes() == 0
+
+
+def test_a_member_on_a_second_namespace_is_found(tmp_path):
+    pair = layered.copy("dirty", tmp_path)
+    backing, _ = drives(pair, backing={"bootindex": 1})
+    other = Drive("other", new_image(tmp_path / "other.img", 1 << 20))
+    second = ["-drive", f"if=none,id=second,format=raw,file={pair.cache}"]
+    second += ["-device", "nvme-ns,bus=other,nsid=2,drive=second"]
+    with volume_shell.start(Machine([backing, other], extra_args=second), connect=False) as shell:
+        assert healthy_labels(shell) == ["dirty"]
+
+
+def test_finding_the_partner_scans_no_namespaces_that_are_absent(tmp_path):
+    """QEMU's controllers could have 256. Firmware itself scans those of the drive that it boots from, once."""
+    both = drives(layered.copy("dirty", tmp_path), backing={"bootindex": 1})
+    machine = Machine(both, extra_args=qemu_trace.arguments(tmp_path / "trace", "pci_nvme_identify_ns"))
+    with volume_shell.start(machine, connect=False) as shell:
+        assert healthy_labels(shell) == ["dirty"]
+    asked = [event.text for event in qemu_trace.read(tmp_path / "trace")]
+    assert asked.count("nsid 256") == 2
