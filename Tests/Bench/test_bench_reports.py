@@ -5,7 +5,8 @@ import json
 import pytest
 
 from Bench import suites
-from Bench.linux import jobs, model, stacks, workloads
+from Bench.firmware import boot
+from Bench.linux import jobs, model, rig, stacks, workloads
 from Bench.linux.fio import Measurement
 from Bench.report import Report, Row
 from tiercache.errors import TierCacheError
@@ -75,3 +76,14 @@ def test_a_score_is_the_mean_of_its_jobs_rates():
     ratios = workloads.ratios({stacks.SLOW_ALONE.name: results(lambda _: 600), "cached": deeper})["cached"]
     assert ratios["sustained random write"] == pytest.approx(7 / 3)
     assert [ratios[name] for name in ("burst random read", "mixed random", "mixed sequential", "fill")] == [1, 4, 1, 32]
+
+
+def test_a_drives_load_is_its_share_of_its_tightest_limit():
+    fast, slow = model.FAST.slowed(), model.SLOW.slowed()
+    writes = fast.write.iops
+    traffic = rig.Traffic(0, slow.read.bytes_per_second, 512 * writes, 0, 0, 1, writes, 0)
+    assert workloads.loads(Measurement("job", 0, 0, 4, traffic, None)) == (25, 25)
+
+
+def test_boots_are_compared_from_the_quicker_start():
+    assert boot.slowdown(boot.Boot(9, 2, 0, 0, 0), boot.Boot(3, 1, 0, 0, 0)) == 1.25

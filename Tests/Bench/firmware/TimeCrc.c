@@ -11,7 +11,7 @@
 
 #include "Stopwatch.h"
 
-#define ROUNDS 100
+#define ROUNDS 1000
 
 // From isa-l/crc64.h, declared here so that linting needs no ISA-L. It inverts before and after.
 uint64_t

@@ -10,6 +10,8 @@ from Host.pairs import KIB, MIB
 
 KEY_BYTES = 24
 LARGE_REQUEST = 128 * KIB
+# For each image. On a shared host it takes many to meet a quiet moment.
+ROUNDS = (3000, 1000, 300, 200, 20)
 
 
 def costs(name, figures):
@@ -27,8 +29,8 @@ def costs(name, figures):
 def run():
     with tempfile.TemporaryDirectory() as folder:
         figures = {
-            name: programs.time_assembly(images.generate(Path(folder), name), 100 if name in images.SIZES else 5)
-            for name in images.NAMES
+            name: programs.time_assembly(images.generate(Path(folder), name), rounds)
+            for name, rounds in zip(images.NAMES, ROUNDS, strict=True)
         }
     rows = [
         Row.at_most(5, f"Reconstruction, {name}", "memcpy", each["seconds"] / each["memcpy_seconds"], "x")

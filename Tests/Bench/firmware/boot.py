@@ -4,24 +4,70 @@ import re
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from Bench.report import Report, Row
 from Host.pairs import MIB
-from Support import uefi_shell
+from Support import qemu_trace, uefi_shell
 from tiercache import demo, disktool, firmware, process
 from tiercache.vm import Drive, Machine, Vm, module, new_image
 
-ROUNDS = 8
+ROUNDS = 16
 PARTITIONS = 2
 
+_NVME_STARTED, _SATA_PORT_SET_UP, _FLASH_WRITTEN = "pci_nvme_mmio_start_success", "ahci_port_write", "pflash_data_write"
 
-def seconds_to_loader(drives):
-    with Vm(Machine(drives, firmware=firmware.ovmf(), extra_args=["-S"])) as vm:
+
+class Boot(NamedTuple):
+    """Seconds. The last three are parts of the second."""
+
+    reset_to_first_drive: float
+    first_drive_to_loader: float
+    empty_sata_ports: float
+    rewriting_boot_options: float
+    reconstruction: float
+
+
+def time_boot(drives, variables):
+    trace = variables.with_suffix(".trace")
+    arguments = ["-S", *qemu_trace.arguments(trace, _NVME_STARTED, _SATA_PORT_SET_UP, _FLASH_WRITTEN)]
+    with Vm(Machine(drives, firmware=firmware.ovmf(), vars=variables, extra_args=arguments)) as vm:
         vm.qmp("cont")
-        start = time.monotonic()
+        reset = time.time()
         # The boot manager prints this just before it calls the loader.
         vm.expect(r"BdsDxe: starting Boot\w+ \"UEFI QEMU NVMe")
-        return time.monotonic() - start
+        loader = time.time()
+    events = qemu_trace.read(trace)
+    drive = next(event.time for event in events if event.name == _NVME_STARTED)
+
+    def span(name):
+        times = [event.time for event in events if event.name == name and drive < event.time < loader]
+        return times[-1] - times[0] if times else 0
+
+    own = re.search(r"only in cache, (\d+) ms", vm.output)
+    parts = span(_SATA_PORT_SET_UP), span(_FLASH_WRITTEN), int(own[1]) / 1000 if own else 0
+    return Boot(drive - reset, loader - drive, *parts)
+
+
+def best_boots(cached, uncached):
+    """Each part's best time on both machines. The first boot of each only makes its boot options."""
+    with tempfile.TemporaryDirectory() as name:
+        machines = (cached, Path(name) / "cached.fd"), (uncached, Path(name) / "uncached.fd")
+        rounds = [[time_boot(*machine) for machine in machines] for _ in range(1 + ROUNDS)][1:]
+    return [Boot(*map(min, zip(*boots, strict=True))) for boots in zip(*rounds, strict=True)]
+
+
+def slowdown(cached, uncached):
+    """Until its first drive starts, firmware cannot tell the two apart. Sharing that time keeps its noise out."""
+    shared = min(cached.reset_to_first_drive, uncached.reset_to_first_drive)
+    return (shared + cached.first_drive_to_loader) / (shared + uncached.first_drive_to_loader)
+
+
+def _rows(what, cached, uncached):
+    yield Row.at_most(1.05, f"Reset to loader, {what}", "the same disk uncached", slowdown(cached, uncached), "x")
+    for part in Boot._fields[1:]:
+        added = getattr(cached, part) - getattr(uncached, part)
+        yield Row(f"Time added: {part.replace('_', ' ')}", "the same", round(1000 * added), "ms")
 
 
 def _reads_to_connect(image, with_driver):
@@ -50,10 +96,10 @@ def run():
         plain, blank = folder / "uncached.img", new_image(folder / "blank.img", installed.cache.stat().st_size)
         process.run([disktool.path(), "export", installed.cache, installed.backing, plain])
         for what, fast in (("all drives connected", False), ("fast boot", True)):
-            machines = installed.drives(boot=fast), module(blank, plain, snapshot=True, boot=fast)
-            samples = [[seconds_to_loader(drives) for drives in machines] for _ in range(ROUNDS)]
-            cached, uncached = details[what] = [min(column) for column in zip(*samples, strict=True)]
-            rows.append(Row.at_most(1.05, f"Reset to loader, {what}", "the same disk uncached", cached / uncached, "x"))
+            uncached = module(blank, plain, snapshot=True, boot=fast)
+            boots = best_boots(installed.drives(boot=fast), uncached)
+            details[what] = [boot._asdict() for boot in boots]
+            rows += _rows(what, *boots)
         requests, size = cost_per_device(folder)
     rows.append(Row.at_most(1, "Reads for each other disk or partition", "no driver", requests, ""))
     rows.append(Row.at_most(4096, "Bytes for each other disk or partition", "no driver", size, ""))

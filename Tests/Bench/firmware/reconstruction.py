@@ -7,12 +7,17 @@ from pathlib import Path
 from Bench.firmware import images
 from Bench.report import Plot, Report, Row
 from Host import programs
-from Support import uefi_shell
+from Support import qemu_trace, uefi_shell
 from tiercache.vm import Drive, Machine, module, new_image
 from tiercache.vm.guest import Guest
 
-ROUNDS = 2
+ROUNDS = 5
 MEMORY_MIB = 2048
+JOURNAL_BUCKETS = 256
+
+# TCG emulates PCLMULQDQ with a loop over 64 bits, which is slower than the table. Linux always uses a table.
+CPUS = {"CRC by table": "Nehalem,+rdrand", "CRC by PCLMULQDQ": Machine.cpu}
+LINUX = "Linux"
 
 # The backing comes first, in a mode in which nothing that follows changes the cache.
 SCRIPT = """
@@ -40,23 +45,40 @@ def linux_seconds(pair):
     return float(end) - float(start)
 
 
-def firmware_seconds(pair):
-    with uefi_shell.start(Machine(module(pair.cache, pair.backing, snapshot=True), memory_mib=MEMORY_MIB)) as shell:
+def firmware_seconds(pair, **settings):
+    machine = Machine(module(pair.cache, pair.backing, snapshot=True), memory_mib=MEMORY_MIB, **settings)
+    with uefi_shell.start(machine) as shell:
         return int(re.search(r"only in cache, (\d+) ms", shell.vm.output)[1]) / 1000
 
 
+def ring_seconds(pair):
+    """The time that firmware takes to read the first entry of each journal bucket, whatever the cache holds."""
+    trace = pair.cache.with_suffix(".trace")
+    firmware_seconds(pair, extra_args=qemu_trace.arguments(trace, "pci_nvme_read"))
+    times = [event.time for event in qemu_trace.read(trace) if " count 512 " in event.text]
+    return times[JOURNAL_BUCKETS - 1] - times[0]
+
+
+def _round(pair):
+    return {name: firmware_seconds(pair, cpu=cpu) for name, cpu in CPUS.items()} | {LINUX: linux_seconds(pair)}
+
+
 def run():
-    seconds = {"firmware": [], "Linux": []}
+    seconds = {who: [] for who in (*CPUS, LINUX)}
     with tempfile.TemporaryDirectory() as folder:
-        for name in images.WITH_LINUX:
-            pair = images.generate(Path(folder), name)
-            rounds = range(ROUNDS if name in images.SIZES else 1)
-            seconds["firmware"].append(min(firmware_seconds(pair) for _ in rounds))
-            seconds["Linux"].append(min(linux_seconds(pair) for _ in rounds))
+        pairs = [images.generate(Path(folder), name) for name in images.WITH_LINUX]
+        for name, pair in zip(images.WITH_LINUX, pairs, strict=True):
+            rounds = [_round(pair) for _ in range(ROUNDS if name in images.SIZES else 2)]
+            for who, best in seconds.items():
+                best.append(min(each[who] for each in rounds))
+        ring = min(ring_seconds(pairs[0]) for _ in range(3))
     rows = [
-        Row.at_least(3, f"Speed of reconstruction, {name}", "Linux registering it", linux / ours, "x")
-        for name, ours, linux in zip(images.WITH_LINUX, seconds["firmware"], seconds["Linux"], strict=True)
+        Row.at_least(3, f"Speed of reconstruction, {name}, {cpu}", "Linux registering it", linux / ours, "x")
+        for cpu in CPUS
+        for name, ours, linux in zip(images.WITH_LINUX, seconds[cpu], seconds[LINUX], strict=True)
     ]
+    rows.append(Row("Reading the first entry of each journal bucket", "", 1000 * ring, "ms"))
     labels = ["10 thousand", "100 thousand", "1 million", "1 million, full journal"]
-    plot = Plot("reconstruction-qemu", "Reconstruction in QEMU", "extents", "seconds", labels, seconds, "bars", "y")
+    series = {who if who == LINUX else f"firmware, {who}": times for who, times in seconds.items()}
+    plot = Plot("reconstruction-qemu", "Reconstruction in QEMU", "extents", "seconds", labels, series, "bars", "y")
     return Report(rows, [plot], {"images": images.WITH_LINUX, "seconds": seconds})

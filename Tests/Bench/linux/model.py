@@ -49,6 +49,16 @@ class Half:
         """The drive in the model."""
         return Half(self.read.slowed(), self.write.slowed())
 
+    def seconds_for(self, read: int, written: int, reads: int, writes: int) -> float:
+        """The least time that so many bytes and requests take, by the tightest of the drive's limits."""
+        return max(
+            read / self.read.bytes_per_second,
+            written / self.write.bytes_per_second,
+            (read + written) / max(self.read.bytes_per_second, self.write.bytes_per_second),
+            reads / self.read.iops,
+            writes / self.write.iops,
+        )
+
 
 FAST = Half(read=Speed(1350e6, 240_000, 7), write=Speed(290e6, 65_000, 18))
 SLOW = Half(read=Speed(950e6, 80_000, 65), write=Speed(1000e6, 185_000, 25))

@@ -30,17 +30,21 @@ done
 """
 _MODULES = {"none": ["dm-mod"], "bcache": ["bcache"], "dm-cache": ["dm-cache", "dm-cache-smq"]}
 _TIME_LIMIT = 3600
-_AT_ONCE = 9
+_AT_ONCE = 10
 
 
 @dataclass(frozen=True)
 class Traffic:
-    """Bytes by QEMU's counters."""
+    """Bytes, and then requests, by QEMU's counters."""
 
     fast_read: int
     slow_read: int
     fast_written: int
     slow_written: int
+    fast_reads: int
+    slow_reads: int
+    fast_writes: int
+    slow_writes: int
 
     def __sub__(self, earlier: "Traffic") -> "Traffic":
         return Traffic(**{name: value - getattr(earlier, name) for name, value in vars(self).items()})
@@ -78,7 +82,8 @@ class Rig:
     def traffic(self) -> Traffic:
         """Since the start."""
         counters = self.vm.block_stats()
-        return Traffic(*(counters[name][key] for key in ("rd_bytes", "wr_bytes") for name in ("cache", "backing")))
+        keys = "rd_bytes", "wr_bytes", "rd_operations", "wr_operations"
+        return Traffic(*(counters[name][key] for key in keys for name in ("cache", "backing")))
 
     def hit_percent(self, traffic: Traffic, requested: int) -> float:
         """The share of `requested` bytes that the fast drive served."""

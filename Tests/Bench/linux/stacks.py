@@ -84,6 +84,8 @@ class Stack:
 
 
 SLOW_ALONE = Stack("slow drive alone", "none")
+# Shows what our writeback mode loses to the drive, and not to the cache.
+SLOW_ALONE_WITHOUT_WRITE_CACHE = Stack("slow drive alone, write cache off", "none", slow=model.SLOW_WITHOUT_WRITE_CACHE)
 
 
 def stock(mode: str) -> Stack:

@@ -11,6 +11,8 @@ from tiercache import process
 
 Results = Mapping[str, Sequence[Measurement]]
 _ALONE = stacks.SLOW_ALONE.name
+_CONTROL = stacks.SLOW_ALONE_WITHOUT_WRITE_CACHE.name
+_LEAST_RATIO = 0.9
 
 
 def _measure(stack: stacks.Stack) -> list[Measurement]:
@@ -30,7 +32,7 @@ def score(measurements: Sequence[Measurement], name: str) -> float:
 
 
 def ratios(results: Results) -> dict[str, dict[str, float]]:
-    """Each cached stack's scores over those of the slow drive alone."""
+    """Each other stack's scores over those of the slow drive alone."""
     return {
         stack: {name: score(measurements, name) / score(results[_ALONE], name) for name in jobs.WORKLOADS}
         for stack, measurements in results.items()
@@ -38,11 +40,38 @@ def ratios(results: Results) -> dict[str, dict[str, float]]:
     }
 
 
+def _cached_ratios(results: Results) -> dict[str, dict[str, float]]:
+    return {stack: scores for stack, scores in ratios(results).items() if stack != _CONTROL}
+
+
+def loads(job: Measurement) -> tuple[float, float]:
+    """How near the fast and the slow drive came to their limits during a job, in percent."""
+    moved = job.traffic
+    fast = model.FAST.slowed().seconds_for(moved.fast_read, moved.fast_written, moved.fast_reads, moved.fast_writes)
+    slow = model.SLOW.slowed().seconds_for(moved.slow_read, moved.slow_written, moved.slow_reads, moved.slow_writes)
+    return 100 * fast / job.seconds, 100 * slow / job.seconds
+
+
+def _profile(results: Results) -> Iterator[Row]:
+    """For each of our misses and deep reads, the drives' loads in its last job: the deepest, or all writes."""
+    every = ratios(results)
+    for mode in stacks.MODES:
+        stack = stacks.ours(mode).name
+        for name in (*(name for name, ratio in every[stack].items() if ratio < _LEAST_RATIO), *jobs.DEEP_READS):
+            for drive, load in zip(("fast", "slow"), loads(_named(results[stack], name)[-1]), strict=True):
+                yield Row(f"Load on the {drive} drive, {name}: {stack}", "its limit", load, "%")
+    for name, ratio in every[_CONTROL].items():
+        if ratio < _LEAST_RATIO:
+            yield Row(f"{name.capitalize()}: {_CONTROL}", "the slow drive alone", ratio, "x")
+
+
 def _rows(results: Results, fast_rate: float) -> Iterator[Row]:
-    cached = ratios(results)
+    cached = _cached_ratios(results)
     for stack, scores in cached.items():
         worst = min(scores, key=scores.get)
-        yield Row.at_least(0.9, f"Worst workload: {stack} ({worst})", "the slow drive alone", scores[worst], "x")
+        yield Row.at_least(
+            _LEAST_RATIO, f"Worst workload: {stack} ({worst})", "the slow drive alone", scores[worst], "x"
+        )
     for name in jobs.DEEP_READS:
         for stack in cached:
             ratio = score(results[stack], name) / fast_rate
@@ -56,7 +85,7 @@ def _rows(results: Results, fast_rate: float) -> Iterator[Row]:
 
 
 def _plots(results: Results, fast_rate: float) -> Iterator[Plot]:
-    cached = ratios(results)
+    cached = _cached_ratios(results)
     series = {stack: list(scores.values()) for stack, scores in cached.items()}
     title = "Published workloads (emulated H10)"
     yield Plot("linux-workloads", title, "", "times the slow drive alone", jobs.WORKLOADS, series, "bars", target=0.9)
@@ -78,6 +107,7 @@ def run() -> Report:
     """Measure."""
     compared = [kind(mode) for kind in (stacks.stock, stacks.dm_cache, stacks.ours) for mode in stacks.MODES]
     compared += [stacks.ours("writearound"), stacks.eager_bypass("writethrough"), stacks.SLOW_ALONE]
+    compared.append(stacks.SLOW_ALONE_WITHOUT_WRITE_CACHE)
     bare = calibration.measure()
     results = dict(zip((stack.name for stack in compared), rig.each(_measure, compared), strict=True))
     details = {
@@ -87,5 +117,5 @@ def run() -> Report:
         "ratios": ratios(results),
         "jobs": {stack: [asdict(each) for each in measurements] for stack, measurements in results.items()},
     }
-    rows = [*_rows(results, bare.fast_read_rate), *bare.rows()]
+    rows = [*_rows(results, bare.fast_read_rate), *_profile(results), *bare.rows()]
     return Report(rows, list(_plots(results, bare.fast_read_rate)), details)

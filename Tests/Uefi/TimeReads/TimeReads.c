@@ -1,7 +1,8 @@
 /** @file
-  TimeReads MEMBER_BLOCKS BYTES SPAN: times random reads of a volume beside the same reads of a member.
+  TimeReads MEMBER_BLOCKS MEMBER_OFFSET BYTES SPAN: times random reads of a volume beside such reads of a member.
 
-  The member is the drive with that many blocks. Each line is one round: the volume's ticks, then the member's.
+  The member is the drive with that many blocks, and it holds the volume's first SPAN bytes from that offset on.
+  Each line is one round: the volume's ticks, then the member's.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
@@ -18,7 +19,7 @@
 #include <Protocol/BlockIo.h>
 #include <Protocol/ShellParameters.h>
 
-#define ROUNDS          41
+#define ROUNDS          201
 #define READS_PER_ROUND 32
 
 typedef enum {
@@ -64,21 +65,22 @@ FindDisks (IN UINT64 MemberBlocks, OUT EFI_BLOCK_IO_PROTOCOL **Disks)
 }
 
 STATIC EFI_STATUS
-TimeRound (IN EFI_BLOCK_IO_PROTOCOL **Disks, IN UINTN Size, IN UINT64 Span, IN VOID *Buffer)
+TimeRound (IN EFI_BLOCK_IO_PROTOCOL **Disks, IN CONST UINT64 *Offsets, IN UINTN Size, IN UINT64 Span, IN VOID *Buffer)
 {
   STATIC UINT64 Random = 1;
   UINT64 Ticks[SideCount] = { 0, 0 };
   EFI_BLOCK_IO_PROTOCOL *Disk;
   EFI_STATUS Status;
   UINT64 Start;
+  EFI_LBA Lba;
   UINTN Read;
 
   for (Read = 0; Read < (UINTN)SideCount * READS_PER_ROUND; Read++) {
     Disk = Disks[Read % SideCount];
     Random = (Random * 6364136223846793005ULL) + 1442695040888963407ULL;
+    Lba = (Offsets[Read % SideCount] + ((Random >> 32) % (Span / Size) * Size)) / Disk->Media->BlockSize;
     Start = AsmReadTsc ();
-    Status = Disk->ReadBlocks (
-      Disk, Disk->Media->MediaId, (Random >> 32) % (Span / Size) * (Size / Disk->Media->BlockSize), Size, Buffer);
+    Status = Disk->ReadBlocks (Disk, Disk->Media->MediaId, Lba, Size, Buffer);
     Ticks[Read % SideCount] += AsmReadTsc () - Start;
     if (EFI_ERROR (Status)) {
       return Status;
@@ -94,6 +96,7 @@ TimeReadsMain (IN EFI_HANDLE Image, IN EFI_SYSTEM_TABLE *SystemTable)
 {
   EFI_SHELL_PARAMETERS_PROTOCOL *Shell;
   EFI_BLOCK_IO_PROTOCOL *Disks[SideCount] = { NULL, NULL };
+  UINT64 Offsets[SideCount] = { 0, 0 };
   EFI_STATUS Status = EFI_SUCCESS;
   VOID *Buffer;
   UINTN Size;
@@ -101,13 +104,14 @@ TimeReadsMain (IN EFI_HANDLE Image, IN EFI_SYSTEM_TABLE *SystemTable)
   UINTN Round;
 
   if (
-    EFI_ERROR (gBS->HandleProtocol (Image, &gEfiShellParametersProtocolGuid, (VOID **)&Shell)) || (Shell->Argc != 4)) {
+    EFI_ERROR (gBS->HandleProtocol (Image, &gEfiShellParametersProtocolGuid, (VOID **)&Shell)) || (Shell->Argc != 5)) {
     return EFI_INVALID_PARAMETER;
   }
 
   FindDisks (StrDecimalToUint64 (Shell->Argv[1]), Disks);
-  Size = StrDecimalToUintn (Shell->Argv[2]);
-  Span = StrDecimalToUint64 (Shell->Argv[3]);
+  Offsets[SideMember] = StrDecimalToUint64 (Shell->Argv[2]);
+  Size = StrDecimalToUintn (Shell->Argv[3]);
+  Span = StrDecimalToUint64 (Shell->Argv[4]);
   if ((Disks[SideVolume] == NULL) || (Disks[SideMember] == NULL) || (Size == 0) || (Span < Size)) {
     return EFI_NOT_FOUND;
   }
@@ -118,7 +122,7 @@ TimeReadsMain (IN EFI_HANDLE Image, IN EFI_SYSTEM_TABLE *SystemTable)
   }
 
   for (Round = 0; (Round < ROUNDS) && !EFI_ERROR (Status); Round++) {
-    Status = TimeRound (Disks, Size, Span, Buffer);
+    Status = TimeRound (Disks, Offsets, Size, Span, Buffer);
   }
 
   FreePages (Buffer, EFI_SIZE_TO_PAGES (Size));
