@@ -59,6 +59,10 @@ TEST (JournalKeysInAnyOrderAllOverAHugeBacking)
   for (UINTN Index = 0; Index < Places; Index++) {
     UINT64 Start = 16 + RandomBelow (&Random, (Recipe.Geometry.BackingSize / SECTOR) - 32);
 
+    // Only the sort's last pass brings a key across such a boundary next to the one that overwrites it.
+    if (Index % 2 == 0) {
+      Start = ((UINT64)(Index + 1) << 33) - 1;
+    }
     Keys[Index] = MakeKey (0, Start, 3, TRUE, ImageAllocateData (&Rig->Image, 3));
   }
   for (UINTN Index = 0; Index < Overwritten; Index++) {

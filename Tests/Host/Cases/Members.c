@@ -265,6 +265,18 @@ TEST (AnExtentCoversPartOfABlock)
   RigFree (Rig);
 }
 
+TEST (OneDirtyKeyPastTheBackingsEndIsNoticed)
+{
+  for (UINTN InJournal = 0; InJournal <= 1; InJournal++) {
+    RIG *Rig = BeginByHand ();
+    KEY Key = MakeKey (0, (Rig->Backing.Device.Size / SECTOR) - 1, 2, TRUE, ImageAllocateData (&Rig->Image, 2));
+
+    FinishByHand (Rig, WriteNode (Rig, PartLeafSet, LAST_SECTOR, &Key, 1 - InJournal).Key, 0, &Key, InJournal);
+    CHECK_BOOT (Rig, VerdictDirtyWithoutCache, BcacheDirtyPastEnd);
+    RigFree (Rig);
+  }
+}
+
 TEST (AMemberIsTruncated)
 {
   RIG *Rig = DirtyPair ();

@@ -70,6 +70,26 @@ TEST (ALaterLeafMakesAnEarlierKeyStale)
   RigFree (Rig);
 }
 
+/// Linux never looks there, so such a key neither shows nor counts.
+TEST (KeysBelowALeafsRangeAreCutOff)
+{
+  RIG *Rig = BeginByHand ();
+  KEY Keys[] = { DataKey (Rig, 20, 4), DataKey (Rig, 98, 4), DataKey (Rig, 200, 4) };
+  KEY Leaves[2];
+
+  Leaves[0] = WriteNode (Rig, PartLeafSet, 100, NULL, 0).Key;
+  Leaves[1] = WriteNode (Rig, PartLeafSet, LAST_SECTOR, Keys, 3).Key;
+  FinishOver (Rig, Leaves, 2);
+  CHECK_BOOT (Rig, VerdictCached, BcacheOk);
+  CHECK_EQUAL (Rig->Volume.Figures.LeafKeys, 2);
+  CHECK_EQUAL (Rig->Volume.Figures.DirtyBytes, 6 * SECTOR);
+  CHECK_EQUAL (ExtentAt (Rig, 20).Place, BcachePlaceBacking);
+  CHECK_EQUAL (ExtentAt (Rig, 99).Place, BcachePlaceBacking);
+  CHECK_EQUAL (ExtentAt (Rig, 100).CacheOffset, ((Keys[1].Pointer >> 8) + 2) * SECTOR);
+  CHECK_EQUAL (ExtentAt (Rig, 200).CacheOffset, (Keys[2].Pointer >> 8) * SECTOR);
+  RigFree (Rig);
+}
+
 /// Linux drops such a key before it looks at generations, so it can lie on disk until it looks new.
 TEST (AnOverwrittenKeyRaisesNoGeneration)
 {
