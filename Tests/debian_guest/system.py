@@ -10,10 +10,10 @@ from debian_guest import disk
 from debian_guest.root import kernel_version, pristine_root
 from tiercache import paths, process
 from tiercache.vm import new_image
+from tiercache.vm.guest import EMULATION_ARGUMENTS
 from tiercache.vm.initramfs import find_program
 
 PASSPHRASE = "open sesame"
-KERNEL_ARGUMENTS = "console=ttyS0 quiet mitigations=off cryptomgr.notests no_timer_check nosoftlockup"
 
 _HERE = Path(__file__).parent
 _DATA_OFFSET = disk.MIB
@@ -65,7 +65,7 @@ class Debian:
 
     @property
     def _arguments(self) -> str:
-        return f"{KERNEL_ARGUMENTS} {self.append}"
+        return f"{EMULATION_ARGUMENTS} {self.append}"
 
     def _write(self, image: Path, offset: int) -> Installation:
         root = pristine_root()

@@ -14,9 +14,10 @@ from tiercache.vm.initramfs import Initramfs
 from tiercache.vm.machine import Drive, Machine
 from tiercache.vm.session import DEFAULT_TIME_LIMIT, Vm, VmError
 
-# After the first three: leave out what is slow, or can fail, on an emulated or starved CPU.
+# After the first two: leave out what is slow, or can fail, on an emulated or starved CPU.
 # The clock watchdog must stay on: such a CPU can get its TSC calibrated many times too fast.
-KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check nosoftlockup"
+EMULATION_ARGUMENTS = "console=ttyS0 quiet mitigations=off cryptomgr.notests no_timer_check nosoftlockup"
+KERNEL_ARGUMENTS = f"{EMULATION_ARGUMENTS} panic=-1"
 
 _BUS_MODULES = {
     "nvme": ["nvme"],
