@@ -68,7 +68,7 @@ typedef struct {
   UINTN Count;
 } RUN_LIST;
 
-/// Laying a pile takes room of its own, so it is done once it has this many runs. It may reach three times that.
+/// Laying a pile takes room of its own, so it is done once it has this many runs. It stays below four times that.
 #define PILE_RUNS 32768
 
 /// Runs of our inode in any order, oldest first.

@@ -35,6 +35,11 @@ ReplayEntry (IN OUT BCACHE_MAP *Map, IN CONST BCACHE_JOURNAL_ENTRY *Entry)
     return BcacheUnknownVersion;
   }
 
+  // Before the entry and not after it, because salvage goes on past one that fails half way.
+  if (Map->Pile.Count >= PILE_RUNS) {
+    RETURN_IF_FAILED (FinishBatch (Map));
+  }
+
   RETURN_IF_FAILED (PileReserve (Map, Entry->KeyWords / 2));
   Map->Figures.JournalEntries++;
   while (Key < Limit) {
@@ -52,7 +57,7 @@ ReplayEntry (IN OUT BCACHE_MAP *Map, IN CONST BCACHE_JOURNAL_ENTRY *Entry)
     }
   }
 
-  return (Map->Pile.Count >= PILE_RUNS) ? FinishBatch (Map) : BcacheOk;
+  return BcacheOk;
 }
 
 /** Finds the bucket in which an entry must be: the last that starts at or before it, or else the next. **/

@@ -162,7 +162,7 @@ IsLive (IN CONST BCACHE_MAP *Map, IN CONST RUN *Run)
          (((Run->Value & RUN_DIRTY) != 0) || IsTrustedBucket (Map, BucketOf (Map, Run->Value)));
 }
 
-/** Tells whether a live run goes on where another ends, on the volume and in the cache, and is as dirty and as trusted. **/
+/** Tells whether a live run starts where another ends, on the volume and in the cache, as dirty and as trusted. **/
 STATIC BOOLEAN
 Extends (IN CONST BCACHE_MAP *Map, IN CONST RUN *Run, IN CONST RUN *Earlier)
 {

@@ -13,6 +13,8 @@
 #define INDEX_BITS (64 - POSITION_SECTOR_BITS)
 #define INDEX_MASK ((1U << INDEX_BITS) - 1)
 
+STATIC_ASSERT (4 * PILE_RUNS <= INDEX_MASK, "A ticket must hold any index");
+
 #define DIGIT_BITS 11
 #define DIGIT_MASK ((1U << DIGIT_BITS) - 1)
 
