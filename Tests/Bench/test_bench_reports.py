@@ -85,5 +85,6 @@ def test_a_drives_load_is_its_share_of_its_tightest_limit():
     assert workloads.loads(Measurement("job", 0, 0, 4, traffic, None)) == (25, 25)
 
 
-def test_boots_are_compared_from_the_quicker_start():
-    assert boot.slowdown(boot.Boot(9, 2, 0, 0, 0), boot.Boot(3, 1, 0, 0, 0)) == 1.25
+def test_a_slow_host_does_not_count_as_a_slow_boot():
+    cached = [boot.Boot(3 * speed, 2 * speed, 0, 0, 0) for speed in (1, 2, 7)]
+    assert boot.slowdown(cached, [boot.Boot(3, 1, 0, 0, 0)]) == pytest.approx(5 / 4)

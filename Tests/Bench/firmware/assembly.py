@@ -1,6 +1,7 @@
 """Reconstruction on the host: time, bytes read and memory."""
 
 import itertools
+import statistics
 import tempfile
 from pathlib import Path
 
@@ -10,8 +11,9 @@ from Host.pairs import KIB, MIB
 
 KEY_BYTES = 24
 LARGE_REQUEST = 128 * KIB
-# For each image. On a shared host it takes many to meet a quiet moment.
-ROUNDS = (3000, 1000, 300, 200, 20)
+# A shared host changes speed, so each ratio is taken within a short pass over all images, and is the passes' median.
+PASSES = 25
+ROUNDS = (100, 30, 4, 3, 2)
 
 
 def costs(name, figures):
@@ -26,18 +28,31 @@ def costs(name, figures):
     ]
 
 
+def _one_pass(pairs):
+    return {
+        name: programs.time_assembly(pair, rounds) for (name, pair), rounds in zip(pairs.items(), ROUNDS, strict=True)
+    }
+
+
 def run():
     with tempfile.TemporaryDirectory() as folder:
-        figures = {
-            name: programs.time_assembly(images.generate(Path(folder), name), rounds)
-            for name, rounds in zip(images.NAMES, ROUNDS, strict=True)
+        pairs = {name: images.generate(Path(folder), name) for name in images.NAMES}
+        passes = [_one_pass(pairs) for _ in range(PASSES)]
+
+    def ratio(name, other, field):
+        return statistics.median(each[name]["seconds"] / each[other][field] for each in passes)
+
+    def medians(name):
+        return {
+            field: statistics.median(each[name][field] for each in passes) for field in ("seconds", "memcpy_seconds")
         }
+
+    figures = {name: passes[0][name] | medians(name) for name in pairs}
     rows = [
-        Row.at_most(5, f"Reconstruction, {name}", "memcpy", each["seconds"] / each["memcpy_seconds"], "x")
-        for name, each in figures.items()
+        Row.at_most(5, f"Reconstruction, {name}", "memcpy", ratio(name, name, "memcpy_seconds"), "x") for name in pairs
     ]
     rows += [
-        Row.at_most(11, f"Time for {more}", fewer, figures[more]["seconds"] / figures[fewer]["seconds"], "x")
+        Row.at_most(11, f"Time for {more}", fewer, ratio(more, fewer, "seconds"), "x")
         for fewer, more in itertools.pairwise(images.SIZES)
     ]
     rows += [row for name, each in figures.items() for row in costs(name, each)]

@@ -1,6 +1,7 @@
 """Time from reset to the loader, and what the driver costs a machine with no volume."""
 
 import re
+import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -12,7 +13,7 @@ from Support import qemu_trace, uefi_shell
 from tiercache import demo, disktool, firmware, process
 from tiercache.vm import Drive, Machine, Vm, module, new_image
 
-ROUNDS = 16
+ROUNDS = 25
 PARTITIONS = 2
 
 _NVME_STARTED, _SATA_PORT_SET_UP, _FLASH_WRITTEN = "pci_nvme_mmio_start_success", "ahci_port_write", "pflash_data_write"
@@ -49,25 +50,31 @@ def time_boot(drives, variables):
     return Boot(drive - reset, loader - drive, *parts)
 
 
-def best_boots(cached, uncached):
-    """Each part's best time on both machines. The first boot of each only makes its boot options."""
+def time_boots(cached, uncached):
+    """The boots of both machines, taken in turn. The first of each only makes its boot options."""
     with tempfile.TemporaryDirectory() as name:
         machines = (cached, Path(name) / "cached.fd"), (uncached, Path(name) / "uncached.fd")
-        rounds = [[time_boot(*machine) for machine in machines] for _ in range(1 + ROUNDS)][1:]
-    return [Boot(*map(min, zip(*boots, strict=True))) for boots in zip(*rounds, strict=True)]
+        rounds = [[time_boot(*machine) for machine in machines] for _ in range(1 + ROUNDS)]
+    return list(zip(*rounds[1:], strict=True))
 
 
 def slowdown(cached, uncached):
-    """Until its first drive starts, firmware cannot tell the two apart. Sharing that time keeps its noise out."""
-    shared = min(cached.reset_to_first_drive, uncached.reset_to_first_drive)
-    return (shared + cached.first_drive_to_loader) / (shared + uncached.first_drive_to_loader)
+    """Both machines do the same until their first drive starts, so each boot is timed in units of that part.
+
+    This takes out the speed of the host, which can change by half from one boot to the next.
+    """
+
+    def length(boots):
+        return 1 + statistics.median(boot.first_drive_to_loader / boot.reset_to_first_drive for boot in boots)
+
+    return length(cached) / length(uncached)
 
 
 def _rows(what, cached, uncached):
     yield Row.at_most(1.05, f"Reset to loader, {what}", "the same disk uncached", slowdown(cached, uncached), "x")
-    for part in Boot._fields[1:]:
-        added = getattr(cached, part) - getattr(uncached, part)
-        yield Row(f"Time added: {part.replace('_', ' ')}", "the same", round(1000 * added), "ms")
+    for part in Boot._fields:
+        ours, plain = (1000 * statistics.median(getattr(boot, part) for boot in boots) for boots in (cached, uncached))
+        yield Row(part.replace("_", " ").capitalize(), f"{plain:,.0f} ms", round(ours), "ms")
 
 
 def _reads_to_connect(image, with_driver):
@@ -97,8 +104,8 @@ def run():
         process.run([disktool.path(), "export", installed.cache, installed.backing, plain])
         for what, fast in (("all drives connected", False), ("fast boot", True)):
             uncached = module(blank, plain, snapshot=True, boot=fast)
-            boots = best_boots(installed.drives(boot=fast), uncached)
-            details[what] = [boot._asdict() for boot in boots]
+            boots = time_boots(installed.drives(boot=fast), uncached)
+            details[what] = [[boot._asdict() for boot in machine] for machine in boots]
             rows += _rows(what, *boots)
         requests, size = cost_per_device(folder)
     rows.append(Row.at_most(1, "Reads for each other disk or partition", "no driver", requests, ""))

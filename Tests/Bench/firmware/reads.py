@@ -13,6 +13,8 @@ from tiercache.vm import module
 
 SPAN = 64 * MIB
 DATA_OFFSET = 8 * KIB
+# The ratios differ a little from one QEMU process to the next.
+BOOTS = 5
 TARGETS = {640 * KIB: 0.95, 4 * KIB: 0.90}
 
 # One volume is wholly in the cache, in 16,384 extents that lie in order; the other has next to nothing there.
@@ -42,17 +44,24 @@ def cache_offset(extents):
     return first
 
 
+def speeds(pair, member, offset):
+    """For each size, from one boot."""
+    application = firmware.test_applications() / "TimeReads.efi"
+    with uefi_shell.start(module(pair.cache, pair.backing), [application]) as shell:
+        return {size: speed(shell, getattr(pair, member), offset, size) for size in TARGETS}
+
+
 def run():
-    rows = []
+    rows, details = [], {}
     for member, settings in CASES.items():
         with tempfile.TemporaryDirectory() as folder:
             pair = Pair.at(Path(folder))
             extents = pair.generate(**settings)
             offset = cache_offset(extents) if member == "cache" else DATA_OFFSET
-            application = firmware.test_applications() / "TimeReads.efi"
-            with uefi_shell.start(module(pair.cache, pair.backing), [application]) as shell:
-                for size, target in TARGETS.items():
-                    ratio = speed(shell, getattr(pair, member), offset, size)
-                    what = f"Speed of {size // KIB} KiB reads from the {member}"
-                    rows.append(Row.at_least(target, what, "its own Block IO", ratio, "x"))
-    return Report(rows)
+            boots = details[member] = [speeds(pair, member, offset) for _ in range(BOOTS)]
+        for size, target in TARGETS.items():
+            what = f"Speed of {size // KIB} KiB reads from the {member}"
+            rows.append(
+                Row.at_least(target, what, "its own Block IO", statistics.median(each[size] for each in boots), "x")
+            )
+    return Report(rows, details=details)

@@ -19,7 +19,7 @@
 #include <Protocol/BlockIo.h>
 #include <Protocol/ShellParameters.h>
 
-#define ROUNDS          201
+#define ROUNDS          101
 #define READS_PER_ROUND 32
 
 typedef enum {
