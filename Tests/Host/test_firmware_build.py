@@ -72,9 +72,12 @@ def test_compiler_error_is_shown_with_its_place(tmp_path):
 
 
 def test_edksetup_builds_the_same_driver_elsewhere(tmp_path):
-    build_by_hand(tmp_path, "build genc && build -p TierCachePkg/TierCachePkg.dsc")
-    assert list(tmp_path.glob("Build/OvmfX64/RELEASE_*/X64/TierCachePkg/TierCacheDxe")), "plain `build` is not OVMF"
-    (built,) = tmp_path.glob("Build/TierCachePkg/RELEASE_*/X64/TierCacheDxe.efi")
+    # GenFw blanks the build path but keeps room for it after the data, where a long one can add a page.
+    folder = tmp_path / ("long" * 40)
+    folder.mkdir()
+    build_by_hand(folder, "build genc && build -p TierCachePkg/TierCachePkg.dsc")
+    assert list(folder.glob("Build/OvmfX64/RELEASE_*/X64/TierCachePkg/TierCacheDxe")), "plain `build` is not OVMF"
+    (built,) = folder.glob("Build/TierCachePkg/RELEASE_*/X64/TierCacheDxe.efi")
     assert modules.marked_nx_compatible("", built.read_bytes()) == (firmware.drivers() / built.name).read_bytes()
 
 
