@@ -25,19 +25,28 @@ RECIPES = {
 }
 
 # Linux skips the cache when it has no free bucket at hand, and does not journal what a read brings in.
-# So each piece is written until it reads back without the backing.
+# So each piece is written until it reads back without the backing. A burst may outrun the allocator every time,
+# so a piece that fails is halved.
 _FILL = """
-fill() {
+write_and_hit() {
   stat=/sys/block/$(basename "$(readlink /dev/disk/b$1)")/stat
-  for start in $(seq $3 32 $(($3 + 255))); do
-    before=0 after=1
-    until [ $before = $after ]; do
-      dd if=$2 of=/dev/bcache$1 bs=8k skip=$start seek=$start count=32 oflag=direct conv=fsync
-      read -r before _ <$stat
-      dd if=/dev/bcache$1 of=/dev/null bs=8k skip=$start count=32 iflag=direct
-      read -r after _ <$stat
-    done
-  done 2>/dev/null
+  dd if=$2 of=/dev/bcache$1 bs=8k skip=$3 seek=$3 count=$4 oflag=direct conv=fsync 2>/dev/null || exit
+  read -r before _ <$stat
+  dd if=/dev/bcache$1 of=/dev/null bs=8k skip=$3 count=$4 iflag=direct 2>/dev/null || exit
+  read -r after _ <$stat
+  [ $before = $after ]
+}
+fill_piece() {
+  if [ $4 = 1 ]; then
+    for _ in $(seq 100); do write_and_hit "$@" && return; sleep 0.1; done
+    echo "block $3 of $2 stays uncached"; exit 1
+  elif ! write_and_hit "$@"; then
+    fill_piece $1 $2 $3 $(($4 / 2))
+    fill_piece $1 $2 $(($3 + $4 / 2)) $(($4 / 2))
+  fi
+}
+fill() {
+  for start in $(seq $3 32 $(($3 + 255))); do fill_piece $1 $2 $start 32; done
 }
 """
 
