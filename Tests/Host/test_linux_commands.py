@@ -145,6 +145,30 @@ def test_pins_are_added_once_listed_and_removed(machine, tiercache, tmp_path):
     assert tiercache("pin") == "Nothing is pinned.\n"
 
 
+@pytest.mark.parametrize("holds", [2, 0])
+def test_a_refresh_fetches_again_what_it_pushed_out(machine, tiercache, tmp_path, monkeypatch, holds):
+    """Promoting the second file evicts the first, once. A cache that holds nothing must not keep a refresh going."""
+    files = [tmp_path / name for name in ("first", "second")]
+    for file in files:
+        file.write_bytes(bytes(4096))
+    cached, misses = set(), []
+
+    def read(descriptor, *_):
+        name = Path(f"/proc/self/fd/{descriptor}").resolve().name
+        if name not in cached:
+            misses.append(name)
+            machine.write("sys/devices/block/vda/stat", f"0 0 {8 * len(misses)} 0")
+            if misses == ["first", "second"]:
+                cached.clear()
+            if len(cached) < holds:
+                cached.add(name)
+
+    monkeypatch.setattr(os, "preadv", read)
+    pins = tiercache("pin", *files, "--json")["pins"]
+    assert [(pin["bytes"], pin["fast_bytes"]) for pin in pins] == [(4096, 0)] * 2
+    assert len(cached) == holds
+
+
 def test_pin_refuses_what_it_cannot_keep_warm(machine, tiercache, tmp_path):
     machine.mount(tmp_path, "sda2")
     assert "not on a cached volume" in tiercache("pin", "/etc/passwd", tmp_path, code=1)

@@ -17,6 +17,9 @@ from tiercache.linux.warm import Warmer, opened, warming
 
 # Pins beyond this share of a cache would only push each other out.
 _PINNED_SHARE = 0.75
+# One promotion can evict an earlier one, so a pass that fetched anything is followed by another.
+# Other programs' reads count as fetches too, hence the limit.
+_MOST_RECHECKS = 2
 _RECORD = "/var/lib/tiercache/pins.json"
 
 
@@ -65,20 +68,39 @@ def _warm_pin(pin: Path, warmers: dict[sysfs.Volume, Warmer], room: dict[sysfs.V
     return result
 
 
+def _warm_all(
+    pins: list[Path], warmers: dict[sysfs.Volume, Warmer], room: dict[sysfs.Volume, int]
+) -> tuple[list[dict[str, Any]], Exception | None]:
+    """The pins' results, and what kept the loader's data out, if anything."""
+    failure = None
+    try:
+        _warm_loader_ranges(warmers)
+    except (TierCacheError, OSError) as error:
+        failure = error
+    return [_warm_pin(pin, warmers, room) for pin in pins], failure
+
+
 def refresh() -> None:
-    """Warm everything once. Refreshes take turns, since each restores the tuning that it found."""
+    """Warm everything until it stays. Refreshes take turns, since each restores the tuning that it found."""
     lock_file = host.path("/run/tiercache/refresh.lock")
     lock_file.parent.mkdir(parents=True, exist_ok=True)
     with lock_file.open("w") as lock, ExitStack() as stack:
         fcntl.flock(lock, fcntl.LOCK_EX)
         room = {volume: int(cache.size * _PINNED_SHARE) for volume in sysfs.volumes() if (cache := volume.cache)}
         warmers = {volume: stack.enter_context(warming(volume)) for volume in room}
-        try:
-            _warm_loader_ranges(warmers)
-        except (TierCacheError, OSError) as error:
-            print(f"tiercache: the boot loader's data was not cached: {error}", file=sys.stderr)
-        if results := [_warm_pin(pin, warmers, room) for pin in pin_list.load()]:
+        pins = pin_list.load()
+        results, failure = _warm_all(pins, warmers, dict(room))
+        if failure:
+            print(f"tiercache: the boot loader's data was not cached: {failure}", file=sys.stderr)
+        if results:
             system.replace(host.path(_RECORD), json.dumps(results).encode())
+        checked = 0
+        for _ in range(_MOST_RECHECKS):
+            fetched = sum(warmer.fetched for warmer in warmers.values())
+            if fetched == checked:
+                break
+            checked = fetched
+            _warm_all(pins, warmers, dict(room))
 
 
 def report() -> list[dict[str, Any]]:

@@ -23,6 +23,8 @@ class Warmer:
         self._step = max(_ALIGNMENT, min(_LARGEST_READ, half_cutoff - half_cutoff % _ALIGNMENT))
         # O_DIRECT needs the alignment that a mapping has.
         self._buffer = memoryview(mmap.mmap(-1, self._step))
+        # The bytes that came from the slow drive during our reads.
+        self.fetched = 0
 
     def warm(self, descriptor: int, offset: int, length: int) -> int:
         """Read a range until the cache has it, and return how much of it first came from the slow drive."""
@@ -30,6 +32,7 @@ class Warmer:
         for step in _RETRY_STEPS:
             if slow:
                 slow = self._read(descriptor, offset, length, min(step, self._step))
+        self.fetched += first
         return first
 
     def _read(self, descriptor: int, offset: int, length: int, step: int) -> int:
