@@ -61,3 +61,11 @@ def test_guest_script_stops_at_its_first_failure():
 def test_machine_ends_at_its_time_limit():
     with Vm(Machine(extra_args=["-S"]), time_limit=0.5) as vm, pytest.raises(VmError, match="time limit"):
         vm.expect("never")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "count"), [("", 1), ("-smp 4", 4), ("--smp cpus=3", 3), ("-machine smp.cpus=4", 4)]
+)
+def test_the_user_may_ask_for_more_cpus(arguments, count):
+    with Vm(Machine(extra_args=["-S", *arguments.split()])) as vm:
+        assert len(vm.qmp("query-cpus-fast")) == count

@@ -1,5 +1,6 @@
 """A machine as data, and the QEMU command line that it stands for."""
 
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -128,7 +129,7 @@ class Machine:
         """QEMU's command line, without console and monitor."""
         command = [str(process.which("qemu-system-x86_64", "qemu-system-x86")), "-nodefaults", "-no-user-config"]
         command += ["-machine", f"q35,smm={'on' if self.smm else 'off'}", "-accel", accelerator, "-cpu", self.cpu]
-        command += ["-smp", "1", "-m", str(self.memory_mib), "-nic", "none", "-display", "none"]
+        command += [*self._cpus(), "-m", str(self.memory_mib), "-nic", "none", "-display", "none"]
         if not self.reboot:
             command += ["-no-reboot"]
         if self.kernel:
@@ -144,6 +145,14 @@ class Machine:
         for device in self._devices():
             command += ["-device", device]
         return [*command, *self.extra_args]
+
+    def _cpus(self) -> list[str]:
+        # QEMU would merge the two options, and refuse more CPUs than our limit.
+        if any(re.search(r"^--?smp$|(^|,)smp\.", argument) for argument in self.extra_args):
+            return []
+        # With a single CPU slot, QEMU 7.2's emulation drops the guest's memory barriers. Linux can then
+        # miss an NVMe doorbell, which stalls the drive. A spare slot keeps the barriers.
+        return ["-smp", "1,maxcpus=2"]
 
     def _flash(self) -> list[str]:
         if self.firmware is None:
