@@ -1,6 +1,6 @@
 """Pairs that Linux wrote and that lost power under load, each with Linux's own reading of it.
 
-They are made once, in two boots, and kept in the cache: copy one before changing it.
+They are made once and kept in the cache: copy one before changing it.
 """
 
 import os
@@ -84,6 +84,9 @@ RECIPES = {
     ),
 }
 NAMES = [*RECIPES, "shared-second"]
+# These read wrongly if reconstruction leaves out the journal or the generations.
+NEEDING_EVERY_STEP = ["512", "4096"]
+_MOST_CUTS = 10
 
 _LAST_LOAD = """
 last_load() {
@@ -132,26 +135,45 @@ def _prepare(pair, recipe, index):
     """
 
 
-def _make(folder, kernel):
-    process.progress("Having Linux write the test images")
-    disks = {"second": linux.Disk(new_backing(_pair(folder, "shared-second").backing, 4 * MIB))}
-    script = _LAST_LOAD
+def _write(folder, names, kernel):
+    disks, script = {}, _LAST_LOAD
+    if "shared" in names:
+        disks["second"] = linux.Disk(new_backing(_pair(folder, "shared-second").backing, 4 * MIB))
     for index, (name, recipe) in enumerate(RECIPES.items()):
-        pair = _pair(folder, name)
-        script += _prepare(pair, recipe, index)
-        disks[f"c{index}"] = linux.Disk(pair.cache, pair.cache_sector)
-        disks[f"b{index}"] = linux.Disk(pair.backing, pair.backing_sector)
+        if name in names:
+            pair = _pair(folder, name)
+            script += _prepare(pair, recipe, index)
+            disks[f"c{index}"] = linux.Disk(pair.cache, pair.cache_sector)
+            disks[f"b{index}"] = linux.Disk(pair.backing, pair.backing_sector)
     script += ". /tmp/last; . /tmp/loaded; echo all under load; wait"
     with linux.boot(script, disks, kernel=kernel, extra_programs=["make-bcache", programs.load()]) as vm:
         vm.expect("all under load", fail=r"load: .*\n|guest: exit")
 
-    pairs = [_pair(folder, name) for name in NAMES]
+    pairs = [_pair(folder, name) for name in names]
     for pair, outcome in zip(pairs, linux.read(pairs, kernel), strict=True):
         assert outcome.how == "cached", (pair.cache, outcome.log)
-    for name, pair in zip(NAMES, pairs, strict=True):
+    for name, pair in zip(names, pairs, strict=True):
         recipe = RECIPES.get(name, Recipe())
         size = pair.backing.stat().st_size - recipe.data_offset * 512
         os.truncate(pair.reading, size - size % recipe.block_size)
+
+
+def _is_too_easy(pair):
+    """A cut just after a collection leaves no stale pointer. An image that we misread is kept for the tests to see."""
+    figures = pair.compare()
+    if figures["verdict"] != "cached" or figures["wrong"]:
+        return False
+    return not (figures["wrong_without_replay"] and figures["wrong_without_generations"])
+
+
+def _make(folder, kernel):
+    process.progress("Having Linux write the test images")
+    names = NAMES
+    for _ in range(_MOST_CUTS):
+        _write(folder, names, kernel)
+        names = [name for name in NEEDING_EVERY_STEP if _is_too_easy(_pair(folder, name))]
+        if not names:
+            return
 
 
 @memoised

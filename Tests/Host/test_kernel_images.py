@@ -39,7 +39,7 @@ def test_reads_what_linux_reads(name, kernel):
 
 
 @pytest.mark.parametrize("step", ["replay", "generations"])
-@pytest.mark.parametrize("name", ["512", "4096"])
+@pytest.mark.parametrize("name", kernel_images.NEEDING_EVERY_STEP)
 def test_reads_wrongly_without(name, step):
     assert kernel_images.get(name).compare()[f"wrong_without_{step}"] > 0
 
