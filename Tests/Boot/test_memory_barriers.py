@@ -26,7 +26,7 @@ def test_a_fence_survives_translation(tmp_path):
     reset_vector = (MFENCE + OUT_TO_PORT_F4).ljust(16, b"\0")
     rom.write_bytes(reset_vector.rjust(64 << 10, b"\0"))
     machine = Machine(extra_args=["-bios", str(rom), "-device", "isa-debug-exit,iobase=0xf4", "-d", "op"])
-    operations = process.run(["timeout", "300", *machine.command("tcg")], check=False).stderr
+    operations = process.run(machine.command("tcg"), check=False, timeout=300).stderr
     assert "call outb" in operations
     assert re.search(r"^ mb ", operations, re.MULTILINE)
 
