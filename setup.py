@@ -6,7 +6,7 @@ from pathlib import Path
 from setuptools import setup
 from setuptools.command.build_py import build_py
 
-BUNDLED = ("Conf", "Platform", "Scripts/DiskTool", "TierCachePkg")
+BUNDLED = ("Conf", "Platform", "TierCachePkg")
 
 
 class BuildWithSources(build_py):

@@ -12,7 +12,7 @@ sys.path.insert(0, str(ROOT / "Scripts"))
 from tiercache import process  # noqa: E402
 from tiercache.errors import TierCacheError  # noqa: E402
 
-HOST_FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-IScripts/DiskTool/Include", "-IScripts/DiskTool"]
+HOST_FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-IPlatform/Linux/DiskTool/Include", "-IPlatform/Linux/DiskTool"]
 FIRMWARE_FLAGS = ["-ffreestanding", "-fshort-wchar", "-DEFIAPI=__attribute__((ms_abi))", "-includeUefi.h"]
 EDK2_INCLUDES = ["MdePkg/Include", "MdePkg/Include/X64", "MdeModulePkg/Include", "ShellPkg/Include"]
 SHELLS = (b"/sh", b"/bash", b"env sh", b"env bash")

@@ -18,7 +18,7 @@ def _build(folder: Path) -> None:
     process.which("cc", "gcc")
     process.which("make", "make")
     # A user's newer compiler may warn of more than ours does, which must not stop a rescue.
-    process.run(["make", "-C", paths.source_root() / "Scripts/DiskTool", f"OUT={folder}", "WARNINGS=-Wall"])
+    process.run(["make", "-C", paths.source_root() / "Platform/Linux/DiskTool", f"OUT={folder}", "WARNINGS=-Wall"])
 
 
 def path() -> Path:
@@ -27,7 +27,7 @@ def path() -> Path:
     if prebuilt.exists():
         return prebuilt
     root = paths.source_root()
-    sources = [root / "Scripts/DiskTool", root / "TierCachePkg/Include", root / "TierCachePkg/Library"]
+    sources = [root / "Platform/Linux/DiskTool", root / "TierCachePkg/Include", root / "TierCachePkg/Library"]
     return cache.cached("disktool", sources, _build) / _NAME
 
 

@@ -8,7 +8,7 @@ from tiercache import cache, paths, process
 ROOT = paths.source_root()
 HOST = ROOT / "Tests/Host"
 LIBRARIES = [ROOT / "TierCachePkg/Library" / name for name in ("BcacheLib", "Crc64Lib", "TextLib", "VolumeLib")]
-SHIM = ROOT / "Scripts/DiskTool/Include"
+SHIM = ROOT / "Platform/Linux/DiskTool/Include"
 HEADERS = [
     ROOT / "TierCachePkg/Include/IndustryStandard/Bcache.h",
     *(ROOT / f"TierCachePkg/Include/Library/{library.name}.h" for library in LIBRARIES),

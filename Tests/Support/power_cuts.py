@@ -16,29 +16,16 @@ from tiercache import process
 CACHE, BACKING = 0, 1
 WIPE_CACHE = 1
 
-_CONVERT = programs.ROOT / "Scripts/DiskTool/Convert"
-_JOB_FILES = (
-    "Attach",
-    "Contents",
-    "Create",
-    "Device",
-    "Disable",
-    "Enable",
-    "Gpt",
-    "Job",
-    "Members",
-    "Owners",
-    "Plan",
-    "Refusal",
-)
+_TOOL = programs.ROOT / "Platform/Linux/DiskTool"
 
 
 @cache
 def recorder():
-    sources = [programs.HOST / "Convert/Recorder.c", *(_CONVERT / f"{name}.c" for name in _JOB_FILES)]
-    depends = [*sorted(_CONVERT.glob("*.h")), programs.ROOT / "TierCachePkg/Include/Library"]
+    common = [_TOOL / f"Common/{name}.c" for name in ("Device", "Gpt", "Plan", "Refusal")]
+    sources = [programs.HOST / "Convert/Recorder.c", _TOOL / "Convert", *common]
+    depends = [_TOOL / "Common", programs.ROOT / "TierCachePkg/Include/Library"]
     libraries = [*programs.LIBRARIES, programs.ROOT / "TierCachePkg/Library/ModuleLib"]
-    objects = programs.compile_objects(sources, programs.SANITIZE, depends)
+    objects = programs.compile_objects(sources, [*programs.SANITIZE, f"-I{_TOOL}"], depends)
     return programs.link(
         "recorder", objects + programs.library_objects(programs.SANITIZE, libraries), programs.SANITIZE
     )

@@ -11,10 +11,10 @@ _ROOT = paths.source_root()
 
 def _program(source, libraries, *link):
     folders = [_ROOT / "TierCachePkg/Library" / name for name in libraries]
-    includes = [_ROOT / "Scripts/DiskTool/Include", _ROOT / "TierCachePkg/Include"]
+    includes = [_ROOT / "Platform/Linux/DiskTool/Include", _ROOT / "TierCachePkg/Include"]
 
     def make(folder):
-        process.run(["make", "-C", _ROOT / "Scripts/DiskTool", f"OUT={folder}"])
+        process.run(["make", "-C", _ROOT / "Platform/Linux/DiskTool", f"OUT={folder}"])
         objects = [item for each in folders for item in (folder / "Objects" / each.relative_to(_ROOT)).rglob("*.o")]
         flags = ["-O2", "-g", *(f"-I{include}" for include in includes)]
         process.run(["cc", *flags, _HERE / source, *objects, *link, "-o", folder / "program"])

@@ -9,8 +9,8 @@
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
-#include "../../../Scripts/DiskTool/Convert/Job.h"
-#include "../../../Scripts/DiskTool/Convert/Refusal.h"
+#include "Convert/Job.h"
+#include "Common/Refusal.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

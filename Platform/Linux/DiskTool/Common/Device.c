@@ -1,0 +1,101 @@
+/** @file
+  Small operations on any BCACHE_DEVICE.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "Common/Device.h"
+#include "Common/Refusal.h"
+
+#include <Library/BaseMemoryLib.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+STATIC BOOLEAN
+WindowRead (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, VOID *Buffer)
+{
+  WINDOW *Window = BASE_CR (This, WINDOW, Device);
+
+  return Window->Parent->Read (Window->Parent, Window->Offset + Offset, Length, Buffer);
+}
+
+STATIC BOOLEAN
+WindowWrite (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, CONST VOID *Buffer)
+{
+  WINDOW *Window = BASE_CR (This, WINDOW, Device);
+
+  return Window->Parent->Write (Window->Parent, Window->Offset + Offset, Length, Buffer);
+}
+
+STATIC BOOLEAN
+WindowFlush (BCACHE_DEVICE *This)
+{
+  WINDOW *Window = BASE_CR (This, WINDOW, Device);
+
+  return Window->Parent->Flush (Window->Parent);
+}
+
+BCACHE_DEVICE *
+WindowOpen (OUT WINDOW *Window, IN BCACHE_DEVICE *Parent, IN UINT64 Offset, IN UINT64 Size)
+{
+  Window->Device = *Parent;
+  Window->Device.Size = Size;
+  Window->Device.Read = WindowRead;
+  Window->Device.Write = WindowWrite;
+  Window->Device.Flush = WindowFlush;
+  Window->Parent = Parent;
+  Window->Offset = Offset;
+  return &Window->Device;
+}
+
+BOOLEAN
+ReadOrRefuse (IN BCACHE_DEVICE *Device, IN UINT64 Offset, IN UINTN Length, OUT VOID *Buffer)
+{
+  if ((Offset > Device->Size) || (Length > Device->Size - Offset)) {
+    return REFUSE (
+      "%s is too small: it has only %llu bytes. Check that it is the drive you meant.", Device->Name, Device->Size);
+  }
+
+  if (!Device->Read (Device, Offset, Length, Buffer)) {
+    return REFUSE (
+      "%s cannot be read at byte %llu. Check the drive's health and its connection.", Device->Name, Offset);
+  }
+
+  return TRUE;
+}
+
+BOOLEAN
+DeviceFindData (IN BCACHE_DEVICE *Device, IN UINT64 Start, IN UINT64 End, OUT UINT64 *Found)
+{
+  UINT8 Buffer[SIZE_64KB];
+
+  for (*Found = Start; *Found < End;) {
+    UINTN Length = MIN (sizeof (Buffer), End - *Found);
+
+    if (!ReadOrRefuse (Device, *Found, Length, Buffer)) {
+      return FALSE;
+    }
+
+    for (UINTN Done = 0; Done < Length; Done += Device->BlockSize, *Found += Device->BlockSize) {
+      if (!IsZeroBuffer (Buffer + Done, Device->BlockSize)) {
+        return TRUE;
+      }
+    }
+  }
+
+  *Found = End;
+  return TRUE;
+}
+
+VOID *
+AllocateOrExit (IN UINTN Size)
+{
+  VOID *Memory = calloc (1, MAX (Size, 1));
+
+  if (Memory == NULL) {
+    fputs ("Out of memory.\n", stderr);
+    exit (EXIT_FAILURE);
+  }
+
+  return Memory;
+}

@@ -1,0 +1,180 @@
+/** @file
+  A block device or an image file as a BCACHE_DEVICE.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "Common/FileDevice.h"
+
+#include <Library/TextLib.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "Commands/Commands.h"
+
+STATIC int
+DescriptorOf (IN BCACHE_DEVICE *Device)
+{
+  return BASE_CR (Device, FILE_DEVICE, Device)->Descriptor;
+}
+
+STATIC BOOLEAN
+ReadFile (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, VOID *Buffer)
+{
+  for (UINTN Done = 0; Done < Length;) {
+    ssize_t Step = pread (DescriptorOf (This), (UINT8 *)Buffer + Done, Length - Done, (off_t)(Offset + Done));
+
+    if (Step > 0) {
+      Done += (UINTN)Step;
+    } else if ((Step == 0) || (errno != EINTR)) {
+      return FALSE;
+    }
+  }
+
+  return TRUE;
+}
+
+BOOLEAN
+WriteFully (IN int Descriptor, IN UINT64 Offset, IN UINTN Length, IN CONST VOID *Buffer)
+{
+  for (UINTN Done = 0; Done < Length;) {
+    ssize_t Step = pwrite (Descriptor, (CONST UINT8 *)Buffer + Done, Length - Done, (off_t)(Offset + Done));
+
+    if (Step > 0) {
+      Done += (UINTN)Step;
+    } else if ((Step == 0) || (errno != EINTR)) {
+      return FALSE;
+    }
+  }
+
+  return TRUE;
+}
+
+STATIC BOOLEAN
+WriteFile (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, CONST VOID *Buffer)
+{
+  return WriteFully (DescriptorOf (This), Offset, Length, Buffer);
+}
+
+STATIC BOOLEAN
+FlushFile (BCACHE_DEVICE *This)
+{
+  return fdatasync (DescriptorOf (This)) == 0;
+}
+
+STATIC BOOLEAN
+MeasureDevice (IN OUT FILE_DEVICE *File)
+{
+  int BlockSize = BCACHE_SECTOR_SIZE;
+
+  File->Device.Size = (UINT64)File->Identity.st_size;
+  if (S_ISBLK (File->Identity.st_mode)) {
+    if (
+      (ioctl (File->Descriptor, BLKSSZGET, &BlockSize) != 0) ||
+      (ioctl (File->Descriptor, BLKGETSIZE64, &File->Device.Size) != 0)) {
+      return FALSE;
+    }
+
+    // bcache writes past the page cache, which may still hold what was there before.
+    (void)posix_fadvise (File->Descriptor, 0, 0, POSIX_FADV_DONTNEED);
+  }
+
+  File->Device.BlockSize = (UINT32)BlockSize;
+  File->Device.Size -= File->Device.Size % File->Device.BlockSize;
+  return TRUE;
+}
+
+STATIC CONST CHAR8 *
+AdviceFor (IN int Error)
+{
+  if (Error == EBUSY) {
+    return ". It is mounted or part of a running volume: use 'tiercache status', or work from a live system";
+  }
+
+  return (Error == EACCES) ? ". Run as root, or check its permissions" : "";
+}
+
+BOOLEAN
+FileDeviceOpen (OUT FILE_DEVICE *File, IN CONST CHAR8 *Path, IN UINT32 Flags)
+{
+  TEXT Name;
+  int Mode = O_CLOEXEC | (((Flags & FILE_DEVICE_WRITE) != 0) ? O_RDWR : O_RDONLY);
+
+  memset (File, 0, sizeof (*File));
+  Name = TextStart (File->Name, sizeof (File->Name));
+  TextAppendUntrusted (&Name, Path, strlen (Path));
+  File->Descriptor = -1;
+  File->Device.Name = File->Name;
+  File->Device.ReadOnly = (Flags & FILE_DEVICE_WRITE) == 0;
+  File->Device.Read = ReadFile;
+  File->Device.Write = WriteFile;
+  File->Device.Flush = FlushFile;
+
+  if (stat (Path, &File->Identity) == 0) {
+    if (!S_ISBLK (File->Identity.st_mode) && !S_ISREG (File->Identity.st_mode)) {
+      Complain ("%s is neither a block device nor an image file", Path);
+      return FALSE;
+    }
+
+    if (S_ISBLK (File->Identity.st_mode) && ((Flags & FILE_DEVICE_SHARED) == 0)) {
+      Mode |= O_EXCL;
+    }
+
+    File->Descriptor = open (Path, Mode);
+  }
+
+  if ((File->Descriptor < 0) || !MeasureDevice (File)) {
+    Complain ("cannot open %s: %s%s", Path, strerror (errno), AdviceFor (errno));
+    FileDeviceClose (File);
+    return FALSE;
+  }
+
+  return TRUE;
+}
+
+VOID
+FileDeviceClose (IN OUT FILE_DEVICE *File)
+{
+  if (File->Descriptor >= 0) {
+    (void)close (File->Descriptor);
+    File->Descriptor = -1;
+  }
+}
+
+BOOLEAN
+IsSameDevice (IN CONST CHAR8 *First, IN CONST CHAR8 *Second)
+{
+  struct stat One;
+  struct stat Other;
+
+  if ((stat (First, &One) != 0) || (stat (Second, &Other) != 0)) {
+    return FALSE;
+  }
+
+  if (S_ISBLK (One.st_mode) && S_ISBLK (Other.st_mode)) {
+    return One.st_rdev == Other.st_rdev;
+  }
+
+  return (One.st_dev == Other.st_dev) && (One.st_ino == Other.st_ino);
+}
+
+UINT64
+FileDeviceHole (IN CONST FILE_DEVICE *File, IN UINT64 Offset)
+{
+  off_t Data;
+
+  if (!S_ISREG (File->Identity.st_mode)) {
+    return 0;
+  }
+
+  Data = lseek (File->Descriptor, (off_t)Offset, SEEK_DATA);
+  if (Data < 0) {
+    return (errno == ENXIO) ? File->Device.Size - Offset : 0;
+  }
+
+  return (UINT64)Data - Offset;
+}

@@ -1,0 +1,85 @@
+/** @file
+  Plans a fresh cache for a volume that runs without one.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "Convert/Members.h"
+#include "Common/Refusal.h"
+
+/** An interrupted enable or disable leaves parts of the plain disk's table, which must go before a cache comes. **/
+STATIC BOOLEAN
+PlanTidying (IN OUT JOB *Job)
+{
+  UINT64 DataOffset = Job->BackingMember.DataOffset;
+  UINT64 AfterBlock = BCACHE_SUPERBLOCK_OFFSET + Job->Backing->BlockSize;
+  UINT64 End;
+  UINT64 Before;
+  UINT64 After;
+  GPT_STATUS Backup;
+  BOOLEAN WriteBackup;
+
+  if (!Job->HasTable || (Job->BackingMember.BlockSize != Job->Backing->BlockSize)) {
+    return TRUE;
+  }
+
+  End = GptPrimarySize (&Job->Table.Header, Job->Table.BlockSize);
+  if (End > DataOffset) {
+    return TRUE;
+  }
+
+  Backup = GptCheckBackup (&Job->Uncached.Device, &Job->Table);
+  if (
+    (Backup == GptUnreadable) || !DeviceFindData (Job->Backing, 0, BCACHE_SUPERBLOCK_OFFSET, &Before) ||
+    !DeviceFindData (Job->Backing, AfterBlock, End, &After)) {
+    return FALSE;
+  }
+
+  // On a drive that has grown, the table does not claim the last blocks, and they are left alone.
+  WriteBackup = (Backup != GptOk) && (Job->Table.Header.AlternateLba == Job->Table.BlockCount - 1);
+  if (WriteBackup || (Before != BCACHE_SUPERBLOCK_OFFSET) || (After != End)) {
+    PlanRetireOuterTable (Job, &Job->Table, DataOffset, WriteBackup);
+  }
+
+  return TRUE;
+}
+
+BOOLEAN
+PlanAttach (IN OUT JOB *Job)
+{
+  BCACHE_DISK_SUPERBLOCK Superblock;
+  CACHE_USE Use;
+
+  if (!JobHasVolume (Job)) {
+    return REFUSE (
+      "%s is not a volume. `tiercache enable` converts a plain disk and gives it a cache.", Job->Backing->Name);
+  }
+
+  if (!JobOpenVolume (Job) || (JobReadInnerTable (Job) == GptUnreadable)) {
+    return FALSE;
+  }
+
+  // A pair that Linux has not seen yet is complete too: it attaches by the set UUID.
+  if (
+    Job->CacheCounts || (JobIsPaired (Job) && (Job->BackingMember.State == BcacheStateNone) &&
+                         (Job->CacheMember.Status == BcacheOk) && !Job->CacheMember.Initialised)) {
+    PlanNote (&Job->Plan, "%s is already cached by %s.", Job->Backing->Name, Job->Cache->Name);
+    return TRUE;
+  }
+
+  if (
+    !MembersCheckNewCache (Job, Job->BackingMember.BlockSize, &Use) ||
+    !ReadOrRefuse (Job->Backing, BCACHE_SUPERBLOCK_OFFSET, sizeof (Superblock), &Superblock)) {
+    return FALSE;
+  }
+
+  MembersPlanErase (Job, Use);
+  if (!PlanTidying (Job)) {
+    return FALSE;
+  }
+
+  PlanStep (&Job->Plan, "Give %s a new identity, so that no earlier cache counts.", Job->Backing->Name);
+  MembersPlanBacking (Job, &Superblock);
+  MembersPlanFormat (Job, &Superblock);
+  return TRUE;
+}

@@ -1,0 +1,57 @@
+/** @file
+  Recognises what a device holds that must not be disturbed. The checks leave a refusal.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#ifndef CONTENTS_H_
+#define CONTENTS_H_
+
+#include "Common/Gpt.h"
+
+#define GPT_TYPE_ESP "c12a7328-f81f-11d2-ba4b-00a0c93ec93b"
+
+/// A type of our own, so that no installer takes the partition for a free Linux one.
+#define GPT_TYPE_CACHE "5d0c3f6e-71a8-4b29-9e54-c2b7a81f03d6"
+
+#define DRIVER_PARTITION_NAME "TierCache driver"
+#define CACHE_PARTITION_NAME  "TierCache cache"
+#define RESCUE_PARTITION_NAME "TierCache rescue"
+
+/// A device is blank when this much at each end is zero. That covers every signature that blkid knows, and
+/// the first partition of a table that was removed.
+#define BLANK_SPAN SIZE_4MB
+
+/** Tells whether both ends of a device are zero. **/
+BOOLEAN
+ContentsAreBlank (IN BCACHE_DEVICE *Device, OUT BOOLEAN *Blank);
+
+/** Plans to zero both ends of a device, from Start on. **/
+VOID
+ContentsPlanBlank (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Start);
+
+/** Tells whether a device is marked as a member of an Intel RST volume. **/
+BOOLEAN
+ContentsAreRst (IN BCACHE_DEVICE *Device, OUT BOOLEAN *Rst);
+
+/** Refuses a member of an Intel RST volume. **/
+BOOLEAN
+ContentsCheckNotRst (IN BCACHE_DEVICE *Device);
+
+/** Returns the first partition with a name, or NULL. **/
+CONST GPT_ENTRY *
+ContentsFindPartition (IN CONST GPT *Table, IN CONST CHAR8 *Name);
+
+/** Refuses a drive that has the driver's ESP on it. **/
+BOOLEAN
+ContentsCheckNoDriver (IN BCACHE_DEVICE *Device);
+
+/** Refuses a disk with Windows, its file systems or BitLocker. **/
+BOOLEAN
+ContentsCheckNoWindows (IN BCACHE_DEVICE *Device, IN CONST GPT *Table);
+
+/** Refuses a disk from which a kernel would resume, and write as if nothing had changed. **/
+BOOLEAN
+ContentsCheckNotHibernated (IN BCACHE_DEVICE *Device, IN CONST GPT *Table);
+
+#endif

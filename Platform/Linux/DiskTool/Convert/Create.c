@@ -1,0 +1,49 @@
+/** @file
+  Plans a new, empty volume.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "Convert/Contents.h"
+#include "Convert/Members.h"
+#include "Common/Refusal.h"
+
+BOOLEAN
+PlanCreate (IN OUT JOB *Job)
+{
+  BCACHE_DISK_SUPERBLOCK Superblock;
+  UINT32 BlockSize = MAX (Job->Backing->BlockSize, Job->Cache->BlockSize);
+  CACHE_USE Use;
+  BOOLEAN Blank;
+
+  if (!ContentsAreBlank (Job->Backing, &Blank)) {
+    return FALSE;
+  }
+
+  if (!Blank && ((Job->Flags & JOB_WIPE_BACKING) == 0)) {
+    return REFUSE (
+      "%s holds data. `tiercache %s` gives it a cache and keeps the data; --wipe-backing erases it.",
+      Job->Backing->Name,
+      JobHasVolume (Job) ? "attach" : "enable");
+  }
+
+  if (!MembersCheckNewCache (Job, BlockSize, &Use)) {
+    return FALSE;
+  }
+
+  MembersPlanErase (Job, Use);
+  if (!Blank) {
+    PlanStep (&Job->Plan, "Erase %s. Everything on it is lost.", Job->Backing->Name);
+    ContentsPlanBlank (&Job->Plan, Job->Backing, 0);
+  }
+
+  PlanStep (
+    &Job->Plan,
+    "Make %s an empty volume of %llu MiB.",
+    Job->Backing->Name,
+    (Job->Backing->Size - JOB_DATA_OFFSET) / SIZE_1MB);
+  MembersNewBacking (Job, BlockSize, &Superblock);
+  MembersPlanBacking (Job, &Superblock);
+  MembersPlanFormat (Job, &Superblock);
+  return TRUE;
+}

@@ -1,0 +1,167 @@
+/** @file
+  Plans the conversion of a plain GPT disk into a cached volume. No partition moves.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "Convert/Contents.h"
+#include "Convert/Members.h"
+#include "Common/Refusal.h"
+
+#include <stdlib.h>
+
+STATIC BOOLEAN
+CheckTable (IN OUT JOB *Job)
+{
+  BCACHE_DEVICE *Disk = Job->Backing;
+  GPT *Table = &Job->Table;
+  GPT_STATUS Backup;
+
+  if (!GptRequire (GptRead (Disk, Table), Disk->Name) || !JobCheckTableSize (Job)) {
+    return FALSE;
+  }
+
+  Job->HasTable = TRUE;
+  if (Table->Header.AlternateLba != Table->BlockCount - 1) {
+    return REFUSE (
+      "The backup GPT of %s is not at the end of the disk. Move it with `sgdisk --move-second-header`.", Disk->Name);
+  }
+
+  if (Table->Header.ArrayLba != 2) {
+    return REFUSE (
+      "The GPT of %s was moved, which is done to make room for somebody's data before the first partition. If nothing "
+      "needs that room, move it back with `sgdisk --move-main-table=2`.",
+      Disk->Name);
+  }
+
+  Backup = GptCheckBackup (Disk, Table);
+  return GptRequire ((Backup == GptAbsent) ? GptDamaged : Backup, Disk->Name);
+}
+
+STATIC BOOLEAN
+CheckGap (IN OUT JOB *Job, OUT UINT64 *LeftoverEnd)
+{
+  BCACHE_DEVICE *Disk = Job->Backing;
+  UINT64 TableEnd = GptPrimarySize (&Job->Table.Header, Disk->BlockSize);
+  UINT64 DataStart = GptDataStart (&Job->Table);
+  UINT64 End = MIN (DataStart, SIZE_1MB);
+  UINT64 Found;
+
+  if (DataStart < JOB_DATA_OFFSET + TableEnd) {
+    return REFUSE (
+      "%s has no room before its first partition, which starts at %llu KiB; %llu KiB are needed. Move that partition "
+      "to 1 MiB, with GParted for example.",
+      Disk->Name,
+      DataStart / SIZE_1KB,
+      (JOB_DATA_OFFSET + TableEnd) / SIZE_1KB);
+  }
+
+  if (
+    !JobFindLeftover (Job, LeftoverEnd) || !DeviceFindData (Disk, TableEnd, JOB_DATA_OFFSET, &Found) ||
+    ((Found == JOB_DATA_OFFSET) && !DeviceFindData (Disk, *LeftoverEnd, End, &Found))) {
+    return FALSE;
+  }
+
+  if (Found != End) {
+    return REFUSE (
+      "%s has somebody's data before its first partition, at byte %llu: perhaps a boot loader, or the remains of an "
+      "earlier installation. If nothing needs it, save and then zero bytes %llu to %llu.",
+      Disk->Name,
+      Found,
+      TableEnd,
+      End - 1);
+  }
+
+  return TRUE;
+}
+
+/** The header goes first: it marks the blocks around it as ours, should the job be cut off. **/
+STATIC VOID
+PlanInnerTable (IN OUT JOB *Job, IN CONST GPT *Inner, IN UINT64 LeftoverEnd)
+{
+  PLAN *Plan = &Job->Plan;
+  UINTN Block = Inner->BlockSize;
+  UINTN Size = GptPrimarySize (&Inner->Header, Inner->BlockSize);
+  UINT8 *Bytes = GptLayOutPrimary (Inner);
+
+  PlanStep (
+    Plan, "Copy the partition table of %s into the unused space before its first partition.", Job->Backing->Name);
+  PlanZero (Plan, Job->Backing, JOB_DATA_OFFSET + Size, LeftoverEnd);
+  PlanBarrier (Plan);
+  PlanWrite (Plan, Job->Backing, JOB_DATA_OFFSET + Block, Block, Bytes + Block);
+  PlanBarrier (Plan);
+  PlanWrite (Plan, Job->Backing, JOB_DATA_OFFSET, Block, Bytes);
+  PlanWrite (Plan, Job->Backing, JOB_DATA_OFFSET + 2 * Block, Size - 2 * Block, Bytes + 2 * Block);
+  free (Bytes);
+}
+
+VOID
+PlanRetireOuterTable (IN OUT JOB *Job, IN CONST GPT *Inner, IN UINT64 DataOffset, IN BOOLEAN WriteBackup)
+{
+  PLAN *Plan = &Job->Plan;
+  BCACHE_DEVICE *Disk = Job->Backing;
+
+  PlanStep (Plan, "Remove the plain disk's MBR, so that no firmware \"repairs\" its table over the superblock.");
+  PlanZero (Plan, Disk, 0, Disk->BlockSize);
+  if (WriteBackup) {
+    PlanStep (Plan, "Rewrite the backup partition table for the volume.");
+    GptPlanBackup (Plan, WindowOpen (&Job->Uncached, Disk, DataOffset, Inner->BlockCount * Inner->BlockSize), Inner);
+  }
+
+  PlanStep (Plan, "Zero the rest of the plain disk's partition table.");
+  PlanZero (Plan, Disk, Disk->BlockSize, BCACHE_SUPERBLOCK_OFFSET);
+  PlanZero (Plan, Disk, BCACHE_SUPERBLOCK_OFFSET + Disk->BlockSize, GptPrimarySize (&Inner->Header, Inner->BlockSize));
+}
+
+/** Past the commit point, what is left of an enable is an attach. **/
+STATIC BOOLEAN
+PlanRemainder (IN OUT JOB *Job)
+{
+  BCACHE_STATE State = Job->BackingMember.State;
+
+  if (!JobIsPaired (Job) && ((State == BcacheStateClean) || (State == BcacheStateDirty))) {
+    return REFUSE (
+      "%s is already a volume, and %s is not its cache. `tiercache attach` replaces a cache.",
+      Job->Backing->Name,
+      Job->Cache->Name);
+  }
+
+  return PlanAttach (Job);
+}
+
+BOOLEAN
+PlanEnable (IN OUT JOB *Job)
+{
+  BCACHE_DISK_SUPERBLOCK Superblock;
+  CACHE_USE Use;
+  UINT64 LeftoverEnd;
+  GPT *Inner;
+
+  if (JobHasVolume (Job)) {
+    return PlanRemainder (Job);
+  }
+
+  if (
+    !CheckTable (Job) || !CheckGap (Job, &LeftoverEnd) || !ContentsCheckNotHibernated (Job->Backing, &Job->Table) ||
+    (((Job->Flags & JOB_BREAK_OTHER_SYSTEMS) == 0) && !ContentsCheckNoWindows (Job->Backing, &Job->Table)) ||
+    !MembersCheckNewCache (Job, Job->Backing->BlockSize, &Use)) {
+    return FALSE;
+  }
+
+  Inner = AllocateOrExit (sizeof (*Inner));
+  *Inner = Job->Table;
+  GptMove (Inner, -(INT64)JOB_DATA_OFFSET);
+
+  MembersPlanErase (Job, Use);
+  PlanInnerTable (Job, Inner, LeftoverEnd);
+  PlanStep (
+    &Job->Plan,
+    "Write the superblock. From here on %s is a volume, and boots only with the driver.",
+    Job->Backing->Name);
+  MembersNewBacking (Job, Job->Backing->BlockSize, &Superblock);
+  MembersPlanBacking (Job, &Superblock);
+  PlanRetireOuterTable (Job, Inner, JOB_DATA_OFFSET, TRUE);
+  MembersPlanFormat (Job, &Superblock);
+  free (Inner);
+  return TRUE;
+}

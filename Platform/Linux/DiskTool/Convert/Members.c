@@ -1,0 +1,207 @@
+/** @file
+  Plans the superblocks of a new pair, and the erasing of a cache.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "Convert/Members.h"
+#include "Convert/Contents.h"
+#include "Common/Refusal.h"
+
+#include <Library/BaseMemoryLib.h>
+
+#define MIN_BUCKET_SIZE   SIZE_32KB
+#define USUAL_BUCKET_SIZE (512ULL * SIZE_1KB)
+#define AMPLE_BUCKETS     2048
+
+/// Stands in the superblock's place during an erase. One write retires the cache, and still says whose the rest was.
+STATIC CONST UINT8 mEraseMark[MAX_BLOCK_SIZE] = "TierCache was erasing this cache. Nothing on it is needed.\n";
+
+STATIC CONST UINT8 mMagic[] = BCACHE_MAGIC;
+
+BOOLEAN
+MembersJudgeCache (IN OUT JOB *Job, OUT CACHE_USE *Use)
+{
+  CONST BCACHE_MEMBER *Cache = &Job->CacheMember;
+  UINT8 Start[BCACHE_SUPERBLOCK_OFFSET + MAX_BLOCK_SIZE];
+  BOOLEAN Blank;
+
+  if ((Cache->Status != BcacheNotBcache) && (Cache->Role == BcacheRoleBacking)) {
+    *Use = CacheIsBacking;
+    return TRUE;
+  }
+
+  if ((Cache->Status != BcacheNotBcache) && (Cache->Role == BcacheRoleCache)) {
+    *Use = MembersJudgeOwners (Job);
+    return TRUE;
+  }
+
+  if (!ContentsAreBlank (Job->Cache, &Blank) || !ReadOrRefuse (Job->Cache, 0, sizeof (Start), Start)) {
+    return FALSE;
+  }
+
+  *Use = Blank ? CacheBlank : CacheHoldsData;
+  if (
+    IsZeroBuffer (Start, BCACHE_SUPERBLOCK_OFFSET) &&
+    (CompareMem (Start + BCACHE_SUPERBLOCK_OFFSET, mEraseMark, BCACHE_SECTOR_SIZE) == 0)) {
+    *Use = CacheHalfErased;
+  }
+
+  return TRUE;
+}
+
+BOOLEAN
+MembersCheckNotForeign (IN CONST JOB *Job, IN CACHE_USE Use)
+{
+  if (Use == CacheIsBacking) {
+    return REFUSE (
+      "%s is the backing of a volume, but was given as the cache. Check that --cache and --backing are not swapped.",
+      Job->Cache->Name);
+  }
+
+  if (Use == CacheForeign) {
+    return REFUSE (
+      "%s serves another backing, and may hold the only copy of some of its data. Run `tiercache disable` on that "
+      "volume first. If that volume is gone for good, erase the cache's signature with `wipefs --all`.",
+      Job->Cache->Name);
+  }
+
+  return TRUE;
+}
+
+BOOLEAN
+MembersCheckNewCache (IN OUT JOB *Job, IN UINT32 BlockSize, OUT CACHE_USE *Use)
+{
+  BCACHE_DEVICE *Cache = Job->Cache;
+
+  if (Cache->Size < MIN_CACHE_SIZE) {
+    return REFUSE (
+      "%s is too small for a cache: it has %llu MiB. Use a device of at least %llu MiB.",
+      Cache->Name,
+      Cache->Size / SIZE_1MB,
+      MIN_CACHE_SIZE / SIZE_1MB);
+  }
+
+  if (Cache->BlockSize > BlockSize) {
+    return REFUSE (
+      "%s has %u-byte sectors, and cannot cache a disk with %u-byte ones. Reformat it with `nvme format`, or use "
+      "another.",
+      Cache->Name,
+      Cache->BlockSize,
+      BlockSize);
+  }
+
+  if (!ContentsCheckNoDriver (Cache) || !MembersJudgeCache (Job, Use) || !MembersCheckNotForeign (Job, *Use)) {
+    return FALSE;
+  }
+
+  if (*Use == CacheShared) {
+    return REFUSE (
+      "%s also serves another backing. Detach that one first, or use another cache. If no other volume needs it, "
+      "erase its signature with `wipefs --all`.",
+      Cache->Name);
+  }
+
+  if ((*Use == CacheUnsure) && ((Job->Flags & JOB_WIPE_CACHE) == 0)) {
+    return REFUSE (
+      "%s may serve other backings too: it is damaged, or lists this label with other data. If no other volume, such "
+      "as a clone of this one, needs it, add --wipe-cache.",
+      Cache->Name);
+  }
+
+  if ((*Use == CacheHoldsData) && ((Job->Flags & JOB_WIPE_CACHE) == 0)) {
+    return REFUSE ("%s holds data. Check that it is the drive you meant; --wipe-cache erases it.", Cache->Name);
+  }
+
+  return TRUE;
+}
+
+VOID
+MembersPlanErase (IN OUT JOB *Job, IN CACHE_USE Use)
+{
+  BCACHE_DEVICE *Cache = Job->Cache;
+
+  if (Use == CacheBlank) {
+    return;
+  }
+
+  PlanStep (
+    &Job->Plan, (Use == CacheHoldsData) ? "Erase %s. Everything on it is lost." : "Erase the cache %s.", Cache->Name);
+  PlanZero (&Job->Plan, Cache, 0, BCACHE_SUPERBLOCK_OFFSET);
+  PlanBarrier (&Job->Plan);
+  PlanWrite (&Job->Plan, Cache, BCACHE_SUPERBLOCK_OFFSET, Cache->BlockSize, mEraseMark);
+  PlanBarrier (&Job->Plan);
+  ContentsPlanBlank (&Job->Plan, Cache, BCACHE_SUPERBLOCK_OFFSET + Cache->BlockSize);
+}
+
+VOID
+MembersPlanUnmark (IN OUT JOB *Job)
+{
+  PlanBarrier (&Job->Plan);
+  PlanZero (&Job->Plan, Job->Cache, BCACHE_SUPERBLOCK_OFFSET, BCACHE_SUPERBLOCK_OFFSET + Job->Cache->BlockSize);
+}
+
+STATIC VOID
+StartSuperblock (IN UINT64 Version, IN UINT16 BlockSectors, OUT BCACHE_DISK_SUPERBLOCK *Superblock)
+{
+  ZeroMem (Superblock, sizeof (*Superblock));
+  CopyMem (Superblock->Magic, mMagic, sizeof (mMagic));
+  Superblock->OwnSector = BCACHE_SUPERBLOCK_SECTOR;
+  Superblock->Version = Version;
+  Superblock->BlockSectors = BlockSectors;
+}
+
+VOID
+MembersNewBacking (IN JOB *Job, IN UINT32 BlockSize, OUT BCACHE_DISK_SUPERBLOCK *Backing)
+{
+  UINT8 Random[BCACHE_UUID_SIZE];
+
+  StartSuperblock (BCACHE_VERSION_BACKING, (UINT16)(BlockSize / BCACHE_SECTOR_SIZE), Backing);
+  Backing->BucketCountOrDataOffset = JOB_DATA_OFFSET / BCACHE_SECTOR_SIZE;
+  Backing->BucketSectors = USUAL_BUCKET_SIZE / BCACHE_SECTOR_SIZE;
+  Job->Host->Random (Job->Host, Random);
+  snprintf (
+    (CHAR8 *)Backing->Label,
+    BCACHE_LABEL_SIZE,
+    LABEL_PREFIX "%02x%02x%02x%02x",
+    Random[0],
+    Random[1],
+    Random[2],
+    Random[3]);
+}
+
+VOID
+MembersPlanBacking (IN OUT JOB *Job, IN OUT BCACHE_DISK_SUPERBLOCK *Backing)
+{
+  Job->Host->Random (Job->Host, Backing->DeviceUuid);
+  Job->Host->Random (Job->Host, Backing->SetUuid);
+  Backing->Flags &= ~(BCACHE_FLAG_STATE_MASK | BCACHE_FLAG_MODE_MASK);
+  Backing->JournalBucketCount = 0;
+  BcacheSealSuperblock (Backing);
+  PlanWrite (&Job->Plan, Job->Backing, BCACHE_SUPERBLOCK_OFFSET, Job->Backing->BlockSize, Backing);
+}
+
+VOID
+MembersPlanFormat (IN OUT JOB *Job, IN CONST BCACHE_DISK_SUPERBLOCK *Backing)
+{
+  BCACHE_DISK_SUPERBLOCK Cache;
+  UINT64 BucketSize = USUAL_BUCKET_SIZE;
+
+  while ((BucketSize > MIN_BUCKET_SIZE) && (Job->Cache->Size / BucketSize < AMPLE_BUCKETS)) {
+    BucketSize /= 2;
+  }
+
+  StartSuperblock (BCACHE_VERSION_CACHE, Backing->BlockSectors, &Cache);
+  Job->Host->Random (Job->Host, Cache.DeviceUuid);
+  CopyMem (Cache.SetUuid, Backing->SetUuid, BCACHE_UUID_SIZE);
+  CopyMem (Cache.Label, Backing->Label, BCACHE_LABEL_SIZE);
+  Cache.BucketCountOrDataOffset = MIN (Job->Cache->Size / BucketSize, BCACHE_LIMIT_BUCKETS);
+  Cache.BucketSectors = (UINT16)(BucketSize / BCACHE_SECTOR_SIZE);
+  Cache.DevicesInSet = 1;
+  Cache.FirstBucket = 1;
+  BcacheSealSuperblock (&Cache);
+
+  PlanStep (
+    &Job->Plan, "Format %s as a writethrough cache of %llu MiB.", Job->Cache->Name, Job->Cache->Size / SIZE_1MB);
+  PlanWrite (&Job->Plan, Job->Cache, BCACHE_SUPERBLOCK_OFFSET, Job->Cache->BlockSize, &Cache);
+}

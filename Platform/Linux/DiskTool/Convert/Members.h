@@ -1,0 +1,64 @@
+/** @file
+  Plans the superblocks of a new pair, and the erasing of a cache.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#ifndef MEMBERS_H_
+#define MEMBERS_H_
+
+#include "Convert/Job.h"
+
+#define LABEL_PREFIX "tiercache-"
+
+/// 1,024 buckets, the fewest that Linux takes, of 32 KiB.
+#define MIN_CACHE_SIZE (32ULL * SIZE_1MB)
+
+typedef enum {
+  CacheBlank,
+  CacheHalfErased, ///< By a job that was cut off.
+  CacheOurs,       ///< It serves, or last served, this backing and no other.
+  CacheShared,     ///< Ours, but it serves other volumes too.
+  CacheUnsure,     ///< Ours, but it may serve others too: it is damaged, or has a namesake's data.
+  CacheForeign,    ///< Another backing's.
+  CacheIsBacking,
+  CacheHoldsData
+} CACHE_USE;
+
+/** Finds out what the job's cache holds. **/
+BOOLEAN
+MembersJudgeCache (IN OUT JOB *Job, OUT CACHE_USE *Use);
+
+/** Does that for a device with a cache's superblock. **/
+CACHE_USE
+MembersJudgeOwners (IN JOB *Job);
+
+/** Refuses a cache that belongs to another volume. **/
+BOOLEAN
+MembersCheckNotForeign (IN CONST JOB *Job, IN CACHE_USE Use);
+
+/** Checks that the job's cache may be formatted, for a volume with blocks of BlockSize. **/
+BOOLEAN
+MembersCheckNewCache (IN OUT JOB *Job, IN UINT32 BlockSize, OUT CACHE_USE *Use);
+
+/** Plans to erase the cache, all but the mark that MembersPlanFormat() or MembersPlanUnmark() replaces. **/
+VOID
+MembersPlanErase (IN OUT JOB *Job, IN CACHE_USE Use);
+
+/** Plans the last write of an erase, after which the cache is blank. **/
+VOID
+MembersPlanUnmark (IN OUT JOB *Job);
+
+/** Fills in the superblock of a new backing, at JOB_DATA_OFFSET. **/
+VOID
+MembersNewBacking (IN JOB *Job, IN UINT32 BlockSize, OUT BCACHE_DISK_SUPERBLOCK *Backing);
+
+/** Gives a backing new UUIDs, state none and writethrough mode, and plans that single write. **/
+VOID
+MembersPlanBacking (IN OUT JOB *Job, IN OUT BCACHE_DISK_SUPERBLOCK *Backing);
+
+/** Plans the single write that makes the erased cache Backing's. Linux lays out the rest when it first sees it. **/
+VOID
+MembersPlanFormat (IN OUT JOB *Job, IN CONST BCACHE_DISK_SUPERBLOCK *Backing);
+
+#endif

@@ -1,0 +1,112 @@
+/** @file
+  Opens one or two devices, in either order, as firmware would find them.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "Rescue/Pair.h"
+
+#include <string.h>
+
+#include "Commands/Commands.h"
+#include "Common/Host.h"
+
+/** The verdict is about the member that says most about a volume. **/
+STATIC int
+RankAsHead (IN CONST BCACHE_MEMBER *Member)
+{
+  if (Member->Status == BcacheNotBcache) {
+    return 0;
+  }
+
+  return (Member->Role == BcacheRoleCache) ? 1 : 2;
+}
+
+STATIC BOOLEAN
+OpenMember (IN OUT PAIR *Pair, IN CONST CHAR8 *Path, IN UINT32 Flags)
+{
+  FILE_DEVICE *File = &Pair->Files[Pair->Count];
+
+  if (!FileDeviceOpen (File, Path, Flags)) {
+    return FALSE;
+  }
+
+  if (BcacheProbe (&File->Device, &Pair->Members[Pair->Count++]) == BcacheReadFailed) {
+    Complain ("cannot read the superblock of %s. If the drive is failing, image it with ddrescue first", Path);
+    return FALSE;
+  }
+
+  return TRUE;
+}
+
+STATIC BOOLEAN
+OpenMembers (IN OUT PAIR *Pair, IN CHAR8 *CONST *Paths, IN UINTN Count, IN UINT32 Flags)
+{
+  CONST BCACHE_MEMBER *Members = Pair->Members;
+
+  if ((Count == 0) || (Count > PAIR_MEMBERS)) {
+    Complain ("name a cache and its backing, or one of them");
+    return FALSE;
+  }
+
+  if (Count == 1) {
+    return OpenMember (Pair, Paths[0], Flags);
+  }
+
+  if (IsSameDevice (Paths[0], Paths[1])) {
+    Complain ("%s and %s are the same device. Name the cache and the backing", Paths[0], Paths[1]);
+    return FALSE;
+  }
+
+  if (!OpenMember (Pair, Paths[0], Flags) || !OpenMember (Pair, Paths[1], Flags)) {
+    return FALSE;
+  }
+
+  // Clones get a verdict; two strangers would get two.
+  if (
+    (Members[0].Role == BcacheRoleBacking) && (Members[1].Role == BcacheRoleBacking) &&
+    (memcmp (Members[0].DeviceUuid, Members[1].DeviceUuid, BCACHE_UUID_SIZE) != 0)) {
+    Complain ("%s and %s are both backings. Name one of them, with its cache", Paths[0], Paths[1]);
+    return FALSE;
+  }
+
+  return TRUE;
+}
+
+BOOLEAN
+PairOpen (OUT PAIR *Pair, IN CHAR8 *CONST *Paths, IN UINTN Count, IN UINT32 Flags, IN VOLUME_CHOICE Choice)
+{
+  BCACHE_MEMBER *Members[PAIR_MEMBERS] = { &Pair->Members[0], &Pair->Members[1] };
+  BCACHE_MEMBER *Head = Members[0];
+
+  memset (Pair, 0, sizeof (*Pair));
+  if (!OpenMembers (Pair, Paths, Count, Flags)) {
+    PairClose (Pair);
+    return FALSE;
+  }
+
+  for (UINTN Index = 0; (Choice == VolumeChoiceSalvage) && (Index < MIN (Pair->Count, PAIR_MEMBERS)); Index++) {
+    if (Members[Index]->Plausible) {
+      Complain ("%s has a damaged superblock, which is taken as it stands", Paths[Index]);
+      Members[Index]->Status = BcacheOk;
+      Pair->Guessed = TRUE;
+    }
+  }
+
+  if ((Count > 1) && (RankAsHead (Members[1]) > RankAsHead (Head))) {
+    Head = Members[1];
+  }
+
+  VolumeOpen (&Pair->Volume, &gHost, Head, Members, Pair->Count, Choice);
+  VolumeDescribe (&Pair->Volume, Pair->Message, sizeof (Pair->Message));
+  return TRUE;
+}
+
+VOID
+PairClose (IN OUT PAIR *Pair)
+{
+  VolumeClose (&Pair->Volume);
+  while (Pair->Count > 0) {
+    FileDeviceClose (&Pair->Files[--Pair->Count]);
+  }
+}

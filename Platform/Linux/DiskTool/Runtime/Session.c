@@ -1,0 +1,129 @@
+/** @file
+  Runs a job on real devices.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "Runtime/Session.h"
+#include "Common/Host.h"
+#include "Common/Refusal.h"
+#include "System/Users.h"
+
+#include <Library/BaseMemoryLib.h>
+#include <stdlib.h>
+
+BOOLEAN
+SessionPrepare (IN OUT SESSION *Session)
+{
+  TARGET *Cache = Session->Cache;
+
+  if (Cache == NULL) {
+    return TargetCheckSurroundings (&Session->Backing);
+  }
+
+  return TargetCheckApart (Cache, &Session->Backing) && TargetNarrowToCache (Cache) &&
+         TargetCheckApart (Cache, &Session->Backing) && TargetCheckSurroundings (&Session->Backing) &&
+         TargetCheckSurroundings (Cache);
+}
+
+BOOLEAN
+SessionCheckIdle (IN CONST SESSION *Session, IN BOOLEAN AtNextBoot)
+{
+  return (AtNextBoot || UsersCheckIdle (&Session->Backing)) && UsersCheckIdle (Session->Cache) &&
+         UsersCheckCacheUnshared (Session->Cache, &Session->Backing) &&
+         (((Session->Flags & JOB_DISCARD_DIRTY) == 0) || UsersCheckCacheNamed (Session->Cache, &Session->Backing));
+}
+
+STATIC BOOLEAN
+OpenAndPlan (IN OUT SESSION *Session, IN TARGET_ACCESS Access, IN OUT JOB *Job)
+{
+  if (!TargetOpen (&Session->Backing, Access) || ((Session->Cache != NULL) && !TargetOpen (Session->Cache, Access))) {
+    return FALSE;
+  }
+
+  Job->Kind = Session->Kind;
+  Job->Flags = Session->Flags;
+  Job->Host = &gHost;
+  Job->Backing = Session->Backing.Device;
+  Job->Cache = (Session->Cache != NULL) ? Session->Cache->Device : NULL;
+  if (Session->BlockSize > Job->Backing->BlockSize) {
+    Job->Backing->BlockSize = Session->BlockSize;
+    Job->Backing->Size -= Job->Backing->Size % Session->BlockSize;
+  }
+
+  if (!JobPlan (Job)) {
+    return FALSE;
+  }
+
+  Session->StepCount = Job->Plan.StepCount;
+  if (Job->HasTable) {
+    CopyMem (Session->DiskGuid, Job->Table.Header.DiskGuid, GUID_SIZE);
+  }
+
+  if (
+    (Session->ExpectedGuid != NULL) &&
+    (!Job->HasTable || (CompareMem (Session->DiskGuid, Session->ExpectedGuid, GUID_SIZE) != 0))) {
+    return REFUSE ("%s no longer has the partition table that it had when the request was made.", Job->Backing->Name);
+  }
+
+  return TRUE;
+}
+
+STATIC VOID
+Finish (IN OUT SESSION *Session, IN JOB *Job)
+{
+  VOID (*Close) (TARGET *) = Session->Wrote ? TargetCloseChanged : TargetClose;
+
+  JobFree (Job);
+  free (Job);
+  Close (&Session->CacheStorage);
+  Close (&Session->Backing);
+}
+
+BOOLEAN
+SessionPreview (IN OUT SESSION *Session, IN FILE *Stream OPTIONAL)
+{
+  JOB *Job = AllocateOrExit (sizeof (*Job));
+  TARGET Volume = { .Device = NULL };
+  CHAR8 Path[PATH_MAX];
+  BOOLEAN Ok;
+
+  Ok = !UsersFindVolume (&Session->Backing, Path) || (TargetFind (&Volume, Path) && TargetOpen (&Volume, TargetToLook));
+  Job->LiveVolume = Volume.Device;
+  Ok = Ok && OpenAndPlan (Session, TargetToLook, Job);
+  if (Ok && (Stream != NULL)) {
+    PlanPrint (&Job->Plan, Stream);
+  }
+
+  Finish (Session, Job);
+  TargetClose (&Volume);
+  return Ok;
+}
+
+BOOLEAN
+SessionRun (IN OUT SESSION *Session)
+{
+  BOOLEAN Running = UsersIncludeBcache (&Session->Backing) || UsersIncludeBcache (Session->Cache);
+  JOB *Job;
+  BOOLEAN Ok;
+
+  // A volume is not stopped for a job that would be refused, or has nothing to do.
+  if (!SessionCheckIdle (Session, FALSE) || (Running && !SessionPreview (Session, NULL))) {
+    return FALSE;
+  }
+
+  if (Running && (Session->StepCount == 0)) {
+    return SessionPreview (Session, stdout);
+  }
+
+  Job = AllocateOrExit (sizeof (*Job));
+  Ok = UsersStop (Session->Cache, &Session->Backing) && OpenAndPlan (Session, TargetToWrite, Job);
+  if (Ok) {
+    Session->Wrote = Session->StepCount != 0;
+    Ok = PlanRun (&Job->Plan, stdout);
+    BreakProgress ();
+  }
+
+  Finish (Session, Job);
+  return Ok;
+}

@@ -1,0 +1,197 @@
+/** @file
+  Asks a drive itself about its volatile write cache and its health.
+
+  queue/write_cache is no use here: it holds only the kernel's belief, and writing it stops flushes.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "System/Drive.h"
+#include "System/System.h"
+
+#include <fcntl.h>
+#include <linux/hdreg.h>
+#include <linux/nvme_ioctl.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define NVME_GET_LOG_PAGE        0x02
+#define NVME_IDENTIFY            0x06
+#define NVME_SET_FEATURES        0x09
+#define NVME_GET_FEATURES        0x0A
+#define NVME_IDENTIFY_CONTROLLER 1
+#define NVME_IDENTIFY_VWC        525
+#define NVME_FEATURE_WRITE_CACHE 6
+#define NVME_LOG_HEALTH          2
+#define NVME_HEALTH_WARNING      0
+#define NVME_HEALTH_WEAR         5
+
+#define ATA_IDENTIFY           0xEC
+#define ATA_SET_FEATURES       0xEF
+#define ATA_WRITE_CACHE_ON     0x02
+#define ATA_WRITE_CACHE_OFF    0x82
+#define ATA_WORD_ENABLED       85
+#define ATA_WORD_ENABLED_VALID 87
+#define ATA_BIT_WRITE_CACHE    0x20
+
+/// The argument of HDIO_DRIVE_CMD.
+typedef struct {
+  UINT8 Command;
+  UINT8 Number;
+  UINT8 Feature;
+  UINT8 Sectors;
+  UINT16 Words[256];
+} ATA_REQUEST;
+
+STATIC int
+OpenDisk (IN CONST CHAR8 *Disk)
+{
+  return open (SystemPath ("/dev/%s", Disk).Text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+STATIC BOOLEAN
+IsNvme (IN CONST CHAR8 *Disk)
+{
+  return strncmp (Disk, "nvme", 4) == 0;
+}
+
+STATIC BOOLEAN
+IsAta (IN CONST CHAR8 *Disk)
+{
+  return strncmp (SystemRead (SystemPath (BLOCK_FOLDER "%s/device/vendor", Disk)).Text, "ATA ", 4) == 0;
+}
+
+STATIC WRITE_CACHE
+NvmeWriteCache (IN int File)
+{
+  UINT8 Data[SIZE_4KB] = { 0 };
+  struct nvme_admin_cmd Get = { .opcode = NVME_GET_FEATURES, .cdw10 = NVME_FEATURE_WRITE_CACHE };
+  struct nvme_admin_cmd Identify = {
+    .opcode = NVME_IDENTIFY,
+    .addr = (UINTN)Data,
+    .data_len = sizeof (Data),
+    .cdw10 = NVME_IDENTIFY_CONTROLLER,
+  };
+
+  if (ioctl (File, NVME_IOCTL_ADMIN_CMD, &Identify) != 0) {
+    return WriteCacheUnknown;
+  }
+
+  if ((Data[NVME_IDENTIFY_VWC] & 1) == 0) {
+    return WriteCacheOff;
+  }
+
+  if (ioctl (File, NVME_IOCTL_ADMIN_CMD, &Get) != 0) {
+    return WriteCacheUnknown;
+  }
+
+  return ((Get.result & 1) != 0) ? WriteCacheOn : WriteCacheOff;
+}
+
+STATIC WRITE_CACHE
+AtaWriteCache (IN int File)
+{
+  ATA_REQUEST Identify = { .Command = ATA_IDENTIFY, .Sectors = 1 };
+
+  // The top bits of the second word are 01 where the first means something.
+  if ((ioctl (File, HDIO_DRIVE_CMD, &Identify) != 0) || ((Identify.Words[ATA_WORD_ENABLED_VALID] >> 14) != 1)) {
+    return WriteCacheUnknown;
+  }
+
+  return ((Identify.Words[ATA_WORD_ENABLED] & ATA_BIT_WRITE_CACHE) != 0) ? WriteCacheOn : WriteCacheOff;
+}
+
+/** SCSI and virtio drivers pass this attribute on to the drive. **/
+STATIC PATH
+CacheTypePath (IN CONST CHAR8 *Disk)
+{
+  PATH Path = SystemPath (BLOCK_FOLDER "%s/cache_type", Disk);
+  glob_t List = SystemList (SystemPath (BLOCK_FOLDER "%s/device/scsi_disk/*", Disk));
+
+  if (List.gl_pathc > 0) {
+    Path = SystemPath (BLOCK_FOLDER "%s/device/scsi_disk/%s/cache_type", Disk, PathPart (List.gl_pathv[0], 0).Text);
+  }
+
+  globfree (&List);
+  return Path;
+}
+
+WRITE_CACHE
+DriveWriteCache (IN CONST CHAR8 *Disk)
+{
+  WRITE_CACHE State;
+  WORD Type;
+  int File;
+
+  if (!IsNvme (Disk) && !IsAta (Disk)) {
+    Type = SystemRead (CacheTypePath (Disk));
+    if (Type.Text[0] == '\0') {
+      return WriteCacheUnknown;
+    }
+
+    return (strstr (Type.Text, "write back") != NULL) ? WriteCacheOn : WriteCacheOff;
+  }
+
+  File = OpenDisk (Disk);
+  if (File < 0) {
+    return WriteCacheUnknown;
+  }
+
+  State = IsNvme (Disk) ? NvmeWriteCache (File) : AtaWriteCache (File);
+  close (File);
+  return State;
+}
+
+BOOLEAN
+DriveSetWriteCache (IN CONST CHAR8 *Disk, IN WRITE_CACHE Wanted)
+{
+  BOOLEAN On = Wanted == WriteCacheOn;
+  int File = OpenDisk (Disk);
+  struct nvme_admin_cmd Nvme = { .opcode = NVME_SET_FEATURES, .cdw10 = NVME_FEATURE_WRITE_CACHE, .cdw11 = On };
+  ATA_REQUEST Ata = { .Command = ATA_SET_FEATURES, .Feature = On ? ATA_WRITE_CACHE_ON : ATA_WRITE_CACHE_OFF };
+  BOOLEAN Flushed;
+
+  if (File < 0) {
+    return FALSE;
+  }
+
+  // Before, since the kernel stops flushing some drives once they have no cache; after, for what came in between.
+  Flushed = fsync (File) == 0;
+  if (IsNvme (Disk)) {
+    ioctl (File, NVME_IOCTL_ADMIN_CMD, &Nvme);
+  } else if (IsAta (Disk)) {
+    ioctl (File, HDIO_DRIVE_CMD, &Ata);
+  } else {
+    SystemWrite (CacheTypePath (Disk), On ? "write back" : "write through");
+  }
+
+  Flushed = (fsync (File) == 0) && Flushed;
+  close (File);
+  return Flushed && (DriveWriteCache (Disk) == Wanted);
+}
+
+BOOLEAN
+DriveHealth (IN CONST CHAR8 *Disk, OUT DRIVE_HEALTH *Health)
+{
+  UINT8 Log[512] = { 0 };
+  int File = IsNvme (Disk) ? OpenDisk (Disk) : -1;
+  BOOLEAN Read;
+  struct nvme_admin_cmd Get = {
+    .opcode = NVME_GET_LOG_PAGE,
+    .nsid = MAX_UINT32,
+    .addr = (UINTN)Log,
+    .data_len = sizeof (Log),
+    .cdw10 = NVME_LOG_HEALTH | ((sizeof (Log) / sizeof (UINT32) - 1) << 16),
+  };
+
+  if (File < 0) {
+    return FALSE;
+  }
+
+  Read = ioctl (File, NVME_IOCTL_ADMIN_CMD, &Get) == 0;
+  close (File);
+  Health->WearPercent = Log[NVME_HEALTH_WEAR];
+  Health->CriticalWarning = Log[NVME_HEALTH_WARNING] != 0;
+  return Read;
+}

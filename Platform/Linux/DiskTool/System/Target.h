@@ -1,0 +1,69 @@
+/** @file
+  A drive, partition or image file that a job is to work on. Failures leave a refusal.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#ifndef TARGET_H_
+#define TARGET_H_
+
+#include "Common/FileDevice.h"
+#include "System/Request.h"
+
+/// Must stay where it is in memory while it is open.
+typedef struct {
+  CHAR8 Path[PATH_MAX];
+  CHAR8 Sysfs[PATH_MAX];        ///< Empty for an image file.
+  CHAR8 Drive[DRIVE_NAME_SIZE]; ///< The kernel's name of the whole drive.
+  UINT32 Partition;             ///< Its number; 0 for a whole drive.
+  UINT8 PartitionGuid[GUID_SIZE];
+  UINT64 WindowOffset; ///< The cache partition of a carved image.
+  UINT64 WindowSize;
+  BCACHE_DEVICE *Device; ///< NULL unless open.
+  FILE_DEVICE File;
+  BCACHE_DEVICE Unbuffered;
+  WINDOW Window;
+} TARGET;
+
+typedef enum {
+  TargetToLook, ///< Read-only, whoever else uses it.
+  TargetToWrite ///< Exclusive.
+} TARGET_ACCESS;
+
+/** Looks a path up. **/
+BOOLEAN
+TargetFind (OUT TARGET *Target, IN CONST CHAR8 *Path);
+
+/** Turns a drive that `carve` has prepared into its cache partition, and leaves any other as it is. **/
+BOOLEAN
+TargetNarrowToCache (IN OUT TARGET *Target);
+
+/** Refuses the driver's own partition, and anything on a module that has an Intel RST volume. **/
+BOOLEAN
+TargetCheckSurroundings (IN OUT TARGET *Target);
+
+/** Refuses two targets that overlap. **/
+BOOLEAN
+TargetCheckApart (IN CONST TARGET *Cache, IN CONST TARGET *Backing);
+
+/** Sets Target->Device. An image's sector size is told from its superblock or GPT. **/
+BOOLEAN
+TargetOpen (IN OUT TARGET *Target, IN TARGET_ACCESS Access);
+
+/** Closes a target, if it is open. **/
+VOID
+TargetClose (IN OUT TARGET *Target);
+
+/** Tells the kernel and udev that a target that was open to write has changed, and closes it. **/
+VOID
+TargetCloseChanged (IN OUT TARGET *Target);
+
+/** Names a target for a request. **/
+BOOLEAN
+TargetIdentify (IN CONST TARGET *Target, OUT DRIVE_IDENTITY *Identity);
+
+/** Finds what TargetIdentify() named. **/
+BOOLEAN
+TargetLocate (OUT TARGET *Target, IN CONST DRIVE_IDENTITY *Identity);
+
+#endif
