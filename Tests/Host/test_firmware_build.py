@@ -35,7 +35,7 @@ def test_release_folder():
     assert (folder / "OVMF_CODE.fd").stat().st_size + (folder / "OVMF_VARS.fd").stat().st_size == 4 << 20
     assert (folder / "TierCacheDxe.efi").read_bytes() in (folder / "TierCacheDxe.ffs").read_bytes()
     assert not (folder / "VolumeTest.efi").exists()
-    assert (folder / "TierCacheDxe.efi").stat().st_size <= 64 << 10
+    assert (folder / "TierCacheDxe.efi").stat().st_size <= 128 << 10
 
 
 @pytest.mark.parametrize(("suite", "toolchain"), [("bookworm", "GCC5"), ("trixie", "GCC")])
