@@ -20,7 +20,7 @@ demo: ## Boot Linux from a power-cut cached volume in QEMU
 
 firmware: ## Build OVMF and the drivers into Build/Release (TARGET=DEBUG: Build/Debug)
 	@$(BOOTSTRAP) firmware
-	@python3 -m tiercache.firmware --target $(TARGET) $(ARGS)
+	@python3 -m tiercache.dev.firmware --target $(TARGET) $(ARGS)
 
 setup: ## Install everything that development needs
 	@$(BOOTSTRAP)

@@ -9,7 +9,7 @@ tiercache_edksetup() {
     return 1
   fi
   "$root/Scripts/bootstrap.sh" firmware || return
-  environment=$(PYTHONPATH="$root/Scripts" python3 -m tiercache.firmware --environment) || return
+  environment=$(PYTHONPATH="$root/Scripts" python3 -m tiercache.dev.firmware --environment) || return
   eval "$environment"
   echo "WORKSPACE is $root. Run 'build' for OVMF, or 'build -p TierCachePkg/TierCachePkg.dsc' for the drivers alone."
 }

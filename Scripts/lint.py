@@ -42,7 +42,7 @@ def compiler_flags(file: Path) -> list[str]:
     """How clang-tidy should parse a file. A compile_flags.txt beside it adds to this."""
     flags = ["-ITierCachePkg/Include"]
     if module := module_folder(file):
-        from tiercache.firmware import edk2
+        from tiercache.dev.firmware import edk2
 
         flags += [*FIRMWARE_FLAGS, f"-I{module}", *(f"-isystem{edk2.find().root / name}" for name in EDK2_INCLUDES)]
     else:

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import shtab  # type: ignore[import-not-found]
 
-from tiercache import __version__, disktool, firmware, release
+from tiercache import __version__
 from tiercache.cli import build_parser
+from tiercache.dev import firmware
+from tiercache.system import disktool, release
 
 COMPRESSORS = ("LzmaCompress", "TianoCompress", "GenCrc32")
 

@@ -9,4 +9,4 @@ deb: ## Build the Debian package into Build/Packages
 
 payload: ## Build the coreboot payload into Build/Release
 	@$(BOOTSTRAP) firmware
-	@python3 -m tiercache.coreboot
+	@python3 -m tiercache.dev.coreboot

@@ -7,7 +7,7 @@ DESTDIR ?=
 PYTHON_DIR ?= /usr/lib/python3/dist-packages
 
 TOP := $(abspath ../..)
-DISK_TOOL ?= $(shell PYTHONPATH=$(TOP)/Scripts python3 -c 'from tiercache import disktool; print(disktool.path())')
+DISK_TOOL ?= $(shell PYTHONPATH=$(TOP)/Scripts python3 -c 'from tiercache.system import disktool; print(disktool.path())')
 
 USR := $(DESTDIR)/usr
 PRIVATE := $(USR)/lib/tiercache

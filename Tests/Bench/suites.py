@@ -12,8 +12,8 @@ from types import ModuleType
 
 from Bench.report import Report
 from tiercache import process
+from tiercache.dev.vm import accelerator
 from tiercache.errors import TierCacheError
-from tiercache.vm import accelerator
 
 
 def find() -> dict[str, ModuleType]:

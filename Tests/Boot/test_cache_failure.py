@@ -5,7 +5,7 @@ import pytest
 from Support import initramfs_rig
 from Support.hand_off_tables import table
 from Support.initramfs_rig import CLEAN
-from tiercache.vm import VmError
+from tiercache.dev.vm import VmError
 
 # The volume stays open, as a mounted one does.
 LOSE_THE_CACHE = """

@@ -8,15 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from debian_guest import Debian, boot
-from debian_guest.shell import BOOT_FAILED
 from Support import gpt_disks, power_cuts
+from Support.debian_guest import Debian, boot
+from Support.debian_guest.shell import BOOT_FAILED
 from Support.gpt_disks import MIB
 from Support.power_cuts import Bench
 from Support.stock_firmware import STOCK
-from tiercache import firmware, process
-from tiercache.vm import Drive, Machine, Vm, module, new_image
-from tiercache.vm.machine import SERIAL_STEM
+from tiercache import process
+from tiercache.dev import firmware
+from tiercache.dev.vm import Drive, Machine, Vm, module, new_image
+from tiercache.dev.vm.machine import SERIAL_STEM
 
 pytestmark = pytest.mark.soak
 

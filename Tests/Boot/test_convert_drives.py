@@ -3,9 +3,10 @@
 from Support import gpt_disks
 from Support.gpt_disks import MIB
 from Support.stock_firmware import STOCK
-from tiercache import disktool, firmware
-from tiercache.vm import Drive, Machine, module, new_image
-from tiercache.vm.guest import Guest
+from tiercache.dev import firmware
+from tiercache.dev.vm import Drive, Machine, module, new_image
+from tiercache.dev.vm.guest import Guest
+from tiercache.system import disktool
 
 PRELUDE = """
 pair="--cache /dev/disk/cache --backing /dev/disk/backing"

@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
-from tiercache import apt, cache, coreboot, demo, process
-from tiercache.vm import Machine, Vm
+from tiercache import process
+from tiercache.dev import apt, cache, coreboot, demo
+from tiercache.dev.vm import Machine, Vm
 
 pytestmark = pytest.mark.soak
 

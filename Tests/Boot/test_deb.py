@@ -2,12 +2,13 @@
 
 import pytest
 
-from debian_guest import Debian, boot
+from Support.debian_guest import Debian, boot
 from Support.rom_images import DEBIAN_OVMF
 from Support.stock_firmware import STOCK
-from tiercache import cli, firmware, paths, process
-from tiercache.vm import Machine, module, new_image
-from tiercache.vm.machine import SERIAL_STEM
+from tiercache import cli, paths, process
+from tiercache.dev import firmware
+from tiercache.dev.vm import Machine, module, new_image
+from tiercache.dev.vm.machine import SERIAL_STEM
 
 pytestmark = pytest.mark.soak
 

@@ -6,14 +6,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from debian_guest import Debian, Shell, boot
-from debian_guest.disk import ROOT_UUID
+from Support.debian_guest import Debian, Shell, boot
+from Support.debian_guest.disk import ROOT_UUID
 from Support.initramfs_rig import qemu_write_cache
 from Support.installed_debian import BCACHE, HOLD_DIRTY_DATA, WAIT_FOR_UNITS, Installed
 from tiercache import paths, process
-from tiercache.linux.sysfs import parse_amount
-from tiercache.vm import Vm, kernels
-from tiercache.vm.machine import SERIAL_STEM
+from tiercache.dev.vm import Vm, kernels
+from tiercache.dev.vm.machine import SERIAL_STEM
+from tiercache.volume.sysfs import parse_amount
 
 _MODULES = ["nvme", "ext4", "crc32c_generic", "bcache", "vfat", "nls_cp437", "nls_ascii", "efivarfs"]
 _RULE = paths.source_root() / "Platform/Linux/Udev/72-tiercache-tuning.rules"

@@ -7,11 +7,11 @@ import time
 
 import pytest
 
-from debian_guest import Debian, Shell, boot
+from Support.debian_guest import Debian, Shell, boot
 from Support.initramfs_rig import CLEAN, STALE, qemu_write_cache
 from Support.installed_debian import BCACHE, WAIT_FOR_UNITS, Installed, firmware_entry
-from tiercache.vm import Vm, module
-from tiercache.vm.guest import Guest
+from tiercache.dev.vm import Vm, module
+from tiercache.dev.vm.guest import Guest
 
 pytestmark = pytest.mark.soak
 

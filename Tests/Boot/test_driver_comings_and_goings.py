@@ -2,12 +2,12 @@
 
 import os
 
-from Host.pairs import MIB, Pair
 from Support import layered, volume_shell
 from Support.layered import DATA_OFFSET, DIRTY, SECTOR
+from Support.pairs import MIB, Pair
 from Support.volume_shell import both_builds, drives
 from tiercache import process
-from tiercache.vm import new_image
+from tiercache.dev.vm import new_image
 
 # The boot manager's order of reads does not matter: all fail until the first write.
 LOCKED_UNTIL_WRITTEN = """

@@ -2,8 +2,7 @@
 
 import pytest
 
-from Host import kernel_images, linux
-from Support import layered, volume_shell
+from Support import kernel_images, layered, linux, volume_shell
 from Support.layered import CLEAN, DIRTY, SECTOR, SECTORS, UNCACHED
 from Support.volume_shell import both_builds, drives
 

@@ -7,7 +7,7 @@ import pytest
 
 from Support import layered, qemu_trace, volume_shell
 from Support.volume_shell import both_builds, drives
-from tiercache.vm import Drive, Machine, new_image
+from tiercache.dev.vm import Drive, Machine, new_image
 
 HEALTHY = r"(\w+): replayed \d+ journal keys?, checked \d+ nodes?, 2048 KiB only in cache, \d+ ms"
 

@@ -8,7 +8,7 @@ from Support import layered, volume_shell
 from Support.layered import CLEAN, DATA_OFFSET, SECTOR
 from Support.volume_shell import both_builds, drives
 from tiercache import process
-from tiercache.vm import Drive, new_image
+from tiercache.dev.vm import Drive, new_image
 
 BACKING, CACHE = "TIERCACHE0001-1", "TIERCACHE0001-2"
 

@@ -11,15 +11,17 @@ import pytest
 from Support import rom_images, secure_boot
 from Support.fake_host import FakeHost
 from Support.stock_firmware import FOLDER, STOCK
-from tiercache import apt, demo, disktool, process, release
+from tiercache import process
 from tiercache.cli import main
-from tiercache.demo.installation import ESP_GUID, MIB
-from tiercache.firmware import Ovmf
+from tiercache.dev import apt, demo
+from tiercache.dev.demo.installation import ESP_GUID, MIB
+from tiercache.dev.firmware import Ovmf
+from tiercache.dev.vm import Drive, Machine, Vm, new_image
+from tiercache.dev.vm.guest import Guest
 from tiercache.install import esp, load_options, places, variables
 from tiercache.rom import dump
 from tiercache.rom.inject import inject
-from tiercache.vm import Drive, Machine, Vm, new_image
-from tiercache.vm.guest import Guest
+from tiercache.system import disktool, release
 
 SECURE = Ovmf(FOLDER / "OVMF_CODE_4M.secboot.fd", FOLDER / "OVMF_VARS_4M.ms.fd")
 

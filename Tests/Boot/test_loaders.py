@@ -12,10 +12,11 @@ import pytest
 
 from Support import layered, uefi_shell
 from Support.volume_shell import both_builds
-from tiercache import demo, firmware, paths
-from tiercache.demo.installation import ESP_GUID
+from tiercache import paths
+from tiercache.dev import demo, firmware
+from tiercache.dev.demo.installation import ESP_GUID
+from tiercache.dev.vm import Drive, Machine, Vm
 from tiercache.errors import TierCacheError
-from tiercache.vm import Drive, Machine, Vm
 
 
 def test_demo_passes():

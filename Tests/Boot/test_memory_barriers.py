@@ -5,8 +5,8 @@ import re
 import pytest
 
 from tiercache import process
-from tiercache.vm import Drive, Machine, new_image
-from tiercache.vm.guest import Guest
+from tiercache.dev.vm import Drive, Machine, new_image
+from tiercache.dev.vm.guest import Guest
 
 MFENCE = bytes.fromhex("0faef0")
 OUT_TO_PORT_F4 = bytes.fromhex("e6f4")

@@ -6,9 +6,10 @@ import sys
 
 import pytest
 
-from tiercache import cli, demo, paths
-from tiercache.vm import Machine, Vm, VmError
-from tiercache.vm.guest import Guest
+from tiercache import cli, paths
+from tiercache.dev import demo
+from tiercache.dev.vm import Machine, Vm, VmError
+from tiercache.dev.vm.guest import Guest
 
 COMMAND = [sys.executable, "-m", "tiercache", "run"]
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(paths.source_root() / "Scripts")}

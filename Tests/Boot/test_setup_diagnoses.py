@@ -7,7 +7,7 @@ from Support import layered, setup_page
 from Support.setup_page import leave_shell, records, tool, with_options
 from Support.stock_firmware import STOCK
 from Support.volume_shell import drives
-from tiercache.vm import module, new_image
+from tiercache.dev.vm import module, new_image
 
 SIZE = 16 << 20
 

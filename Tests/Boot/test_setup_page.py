@@ -8,10 +8,12 @@ import pytest
 from Support import layered, uefi_shell
 from Support.setup_page import enter_setup, inspect, with_options, writes
 from Support.setup_screen import ENTER, ESCAPE
-from tiercache import cache, disktool, firmware, process
-from tiercache.demo import checks, installation
-from tiercache.vm import Machine, Vm, module
-from tiercache.vm.guest import Guest
+from tiercache import process
+from tiercache.dev import cache, firmware
+from tiercache.dev.demo import checks, installation
+from tiercache.dev.vm import Machine, Vm, module
+from tiercache.dev.vm.guest import Guest
+from tiercache.system import disktool
 
 _WRITE_BACK = """
 for member in cache backing; do echo /dev/disk/$member >/sys/fs/bcache/register; done

@@ -8,9 +8,10 @@ from Support import layered, setup_page
 from Support.layered import DATA_OFFSET, DIRTY
 from Support.setup_page import inspect, records, tool, writes
 from Support.volume_shell import both_builds, drives, failing
-from tiercache import firmware, process
-from tiercache.demo import installation
-from tiercache.vm import Drive
+from tiercache import process
+from tiercache.dev import firmware
+from tiercache.dev.demo import installation
+from tiercache.dev.vm import Drive
 
 WRONG_ARGUMENTS, NOT_OFFERED, CANNOT_BOOT, FAILED, NO_VOLUME, NOT_CONFIRMED = 0x2, 0x3, 0x6, 0x7, 0xE, 0xF
 

@@ -3,7 +3,8 @@
 from functools import cache as memoised
 from pathlib import Path
 
-from tiercache import cache, paths, process
+from tiercache import paths, process
+from tiercache.dev import cache
 
 ROOT = paths.source_root()
 HOST = ROOT / "Tests/Host"

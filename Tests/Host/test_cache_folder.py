@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tiercache import cache
+from tiercache.dev import cache
 
 
 @pytest.fixture(autouse=True)

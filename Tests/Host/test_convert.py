@@ -15,9 +15,10 @@ import pytest
 from Support import gpt_disks
 from Support.gpt_disks import DATA_OFFSET, MIB, RST_SIGNATURE, make_disk, patch
 from Support.power_cuts import Bench
-from tiercache import cli, disktool, process
-from tiercache.vm import new_image
-from tiercache.vm.initramfs import find_program
+from tiercache import cli, process
+from tiercache.dev.vm import new_image
+from tiercache.dev.vm.initramfs import find_program
+from tiercache.system import disktool
 
 
 @dataclass

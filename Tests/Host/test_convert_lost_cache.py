@@ -5,11 +5,12 @@ import re
 
 import pytest
 
-from Host import kernel_images, linux
+from Support import kernel_images, linux
 from Support.gpt_disks import MIB, patch
 from Support.layered import edit_superblock
-from tiercache import disktool, process
-from tiercache.vm import new_image
+from tiercache import process
+from tiercache.dev.vm import new_image
+from tiercache.system import disktool
 
 
 def attach(cache, backing, *options):

@@ -5,9 +5,10 @@ import json
 import pytest
 
 from Support.gpt_disks import MIB, RST_SIGNATURE, make_disk, patch
-from tiercache import cli, disktool
+from tiercache import cli
 from tiercache.convert import scan
-from tiercache.vm import new_image
+from tiercache.dev.vm import new_image
+from tiercache.system import disktool
 
 NAND = ("H10 HBRPEKNX0202A NVMe INTEL 512GB", "PHTE9382004A512B-1", 0x8410, 512_110_190_592)
 OPTANE = ("H10 HBRPEKNX0202AO NVMe INTEL 32GB", "PHTE9382004A512B-2", 0x8510, 29_260_513_280)

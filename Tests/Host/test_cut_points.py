@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from Host import kernel_images, linux, write_log
-from Host.pairs import MIB, Pair
-from tiercache.vm import new_image
+from Support import kernel_images, linux, write_log
+from Support.pairs import MIB, Pair
+from tiercache.dev.vm import new_image
 
 SOAK_POINTS = 66
 

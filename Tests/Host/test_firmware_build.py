@@ -6,10 +6,11 @@ import struct
 
 import pytest
 
-from tiercache import demo, firmware, paths, process
+from tiercache import paths, process
+from tiercache.dev import demo, firmware
+from tiercache.dev.firmware import edk2, modules, workspace
+from tiercache.dev.vm import Machine, Vm
 from tiercache.errors import TierCacheError
-from tiercache.firmware import edk2, modules, workspace
-from tiercache.vm import Machine, Vm
 
 FOLDERS = ["TierCachePkg", "Platform/Ovmf"]
 BUILD_DRIVER = "build -p TierCachePkg/TierCachePkg.dsc -m TierCachePkg/TierCacheDxe/TierCacheDxe.inf"

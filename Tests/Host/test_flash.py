@@ -10,10 +10,11 @@ import pytest
 
 from Support import rom_images as images
 from Support.fake_host import FakeHost
-from tiercache import process, release
+from tiercache import process
 from tiercache.cli import main
 from tiercache.rom import dump, flashrom
 from tiercache.rom.flashrom import Chip
+from tiercache.system import release
 
 # The top 256 KiB, which is the second half of the DXE volume below and the boot block.
 PARTLY_LOCKED = ",hwwp=yes,spi_status=0x84"

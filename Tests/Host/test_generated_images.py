@@ -4,8 +4,8 @@ import dataclasses
 
 import pytest
 
-from Host import linux
-from Host.pairs import ENTRY, GENERATIONS, INNER_SET, LEAF_SET, MIB, SMALL, Pair
+from Support import linux
+from Support.pairs import ENTRY, GENERATIONS, INNER_SET, LEAF_SET, MIB, SMALL, Pair
 
 REFUSED = {
     "journal-hole": {"corrupt_kind": ENTRY, "corrupt_index": 2, "entries": 40},

@@ -7,7 +7,8 @@ import struct
 import pytest
 
 from Support.hand_off_tables import Entry, seal, table
-from tiercache import disktool, process
+from tiercache import process
+from tiercache.system import disktool
 
 RANGES = ((0, 4096), (1 << 40, 512))
 

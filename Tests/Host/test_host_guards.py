@@ -3,8 +3,8 @@
 import pytest
 
 from Support.fake_host import FakeHost
-from tiercache import host
 from tiercache.errors import TierCacheError
+from tiercache.system import host
 
 
 @pytest.fixture

@@ -9,9 +9,10 @@ import sys
 
 import pytest
 
-from Host import kernel_images
-from Host.pairs import ENTRY, KIB, LEAF_SET, MIB, SMALL, Pair
-from tiercache import disktool, paths
+from Support import kernel_images
+from Support.pairs import ENTRY, KIB, LEAF_SET, MIB, SMALL, Pair
+from tiercache import paths
+from tiercache.system import disktool
 
 CLEAN = {"state": 1, "dirty_percent": 0}
 

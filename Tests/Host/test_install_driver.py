@@ -7,10 +7,11 @@ import pytest
 
 from Support import secure_boot
 from Support.fake_host import FakeHost
-from tiercache import process, release
+from tiercache import process
 from tiercache.cli import main
+from tiercache.dev.vm import new_image
 from tiercache.install import esp, places, variables
-from tiercache.vm import new_image
+from tiercache.system import release
 
 MIB = 1 << 20
 ESP_GUID = "11111111-2222-4333-8444-555555555555"

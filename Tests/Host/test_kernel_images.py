@@ -2,8 +2,8 @@
 
 import pytest
 
-from Host import kernel_images, linux
-from Host.pairs import KIB, MIB
+from Support import kernel_images, linux
+from Support.pairs import KIB, MIB
 
 # What makes each image worth having, in the library's own figures.
 PROPERTIES = {

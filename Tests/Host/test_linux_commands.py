@@ -10,7 +10,7 @@ import pytest
 from Support.fake_host import FakeHost
 from Support.hand_off_tables import Entry, table
 from tiercache import cli
-from tiercache.linux import pin_files, pin_list
+from tiercache.volume import pin_files, pin_list
 
 BACKING = "sys/devices/block/vda/bcache"
 SET = "sys/fs/bcache/set"
@@ -53,7 +53,7 @@ def machine(tmp_path, monkeypatch):
 
 @pytest.fixture
 def tiercache(machine, capsys, monkeypatch):
-    monkeypatch.setattr("tiercache.linux.system.require_root", lambda action: None)
+    monkeypatch.setattr("tiercache.volume.system.require_root", lambda action: None)
     monkeypatch.setattr("signal.signal", lambda *_: None)
 
     def run(*words, code=0):

@@ -5,7 +5,8 @@ import os
 import pytest
 
 from Support import layered
-from tiercache import disktool, process
+from tiercache import process
+from tiercache.system import disktool
 
 LAST_MOUNT = 4096 + 200
 

@@ -8,8 +8,10 @@ import sys
 import pytest
 
 from Support.rom_images import DEBIAN_OVMF
-from tiercache import demo, paths, process, release
+from tiercache import paths, process
+from tiercache.dev import demo
 from tiercache.rom import dump, verify
+from tiercache.system import release
 
 ROOT = paths.source_root()
 

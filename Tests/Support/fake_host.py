@@ -1,7 +1,7 @@
 """A folder that stands for a machine's /proc, /sys and /dev."""
 
-from tiercache import host
 from tiercache.install import variables
+from tiercache.system import host
 
 
 class FakeHost:

@@ -6,7 +6,7 @@ import zlib
 from dataclasses import dataclass
 
 from tiercache import process
-from tiercache.vm import new_image
+from tiercache.dev.vm import new_image
 
 MIB = 1 << 20
 DATA_OFFSET = MIB // 2

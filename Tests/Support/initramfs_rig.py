@@ -5,12 +5,13 @@ import os
 import struct
 from contextlib import contextmanager
 
-from debian_guest import Shell
-from Host.pairs import MIB, Pair
+from Support.debian_guest import Shell
 from Support.hand_off_tables import Entry
-from tiercache import disktool, paths, process
-from tiercache.vm import Drive, new_image
-from tiercache.vm.guest import Guest
+from Support.pairs import MIB, Pair
+from tiercache import paths, process
+from tiercache.dev.vm import Drive, new_image
+from tiercache.dev.vm.guest import Guest
+from tiercache.system import disktool
 
 SIZE = 32 * MIB
 DATA_OFFSET = 8192

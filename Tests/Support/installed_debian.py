@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from debian_guest import Installation
-from tiercache import firmware
-from tiercache.vm import Machine, module
+from Support.debian_guest import Installation
+from tiercache.dev import firmware
+from tiercache.dev.vm import Machine, module
 
 BCACHE = "/sys/block/bcache0/bcache"
 

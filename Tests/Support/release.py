@@ -5,8 +5,9 @@ import tempfile
 from functools import cache as memoised
 from pathlib import Path
 
-from tiercache import cache, paths, process
-from tiercache.firmware import Ovmf
+from tiercache import paths, process
+from tiercache.dev import cache
+from tiercache.dev.firmware import Ovmf
 
 COMMIT = "d73d7a1"
 

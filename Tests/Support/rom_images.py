@@ -7,7 +7,7 @@ from pathlib import Path
 from uuid import UUID
 
 from tiercache import process
-from tiercache.firmware import edk2
+from tiercache.dev.firmware import edk2
 
 KIB, MIB = 1 << 10, 1 << 20
 DEBIAN_OVMF = Path("/usr/share/ovmf/OVMF.fd")

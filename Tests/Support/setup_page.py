@@ -9,8 +9,10 @@ from pathlib import Path
 
 from Support import uefi_shell
 from Support.setup_screen import ENTER, ESCAPE, Screen
-from tiercache import disktool, firmware, process
-from tiercache.vm import Machine, Vm
+from tiercache import process
+from tiercache.dev import firmware
+from tiercache.dev.vm import Machine, Vm
+from tiercache.system import disktool
 
 # Set this to a folder to keep a PNG of each screen that the tests name.
 _SCREENSHOTS = os.environ.get("TIERCACHE_SCREENSHOTS")

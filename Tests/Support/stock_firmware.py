@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tiercache.firmware import Ovmf
+from tiercache.dev.firmware import Ovmf
 
 FOLDER = Path("/usr/share/OVMF")
 STOCK = Ovmf(FOLDER / "OVMF_CODE_4M.fd", FOLDER / "OVMF_VARS_4M.fd")

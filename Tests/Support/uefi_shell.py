@@ -6,8 +6,9 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from tiercache import firmware, process
-from tiercache.vm import Drive, Machine, Vm, new_image
+from tiercache import process
+from tiercache.dev import firmware
+from tiercache.dev.vm import Drive, Machine, Vm, new_image
 
 CRASH = r"ASSERT.*\n|!!!! X64 Exception.*\n"
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import pytest
 
 from Support import uefi_shell
-from tiercache import firmware
-from tiercache.vm import Drive, Machine, module, new_image
+from tiercache.dev import firmware
+from tiercache.dev.vm import Drive, Machine, module, new_image
 
 # Runs a test on both builds. DEBUG has assertions and the heap guard, and is several times slower.
 both_builds = pytest.mark.parametrize("target", ["RELEASE", pytest.param("DEBUG", marks=pytest.mark.soak)])

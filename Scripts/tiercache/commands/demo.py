@@ -6,10 +6,11 @@ import re
 import shlex
 from pathlib import Path
 
-from tiercache import demo, firmware, paths, process
+from tiercache import paths, process
 from tiercache.commands import Subparsers, add_command
+from tiercache.dev import demo, firmware
+from tiercache.dev.vm import Machine, Vm
 from tiercache.errors import TierCacheError
-from tiercache.vm import Machine, Vm
 
 EXAMPLES = """\
 Everything happens in QEMU, on image files. The first run also downloads and builds the firmware.

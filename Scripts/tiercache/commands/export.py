@@ -2,8 +2,8 @@
 
 import argparse
 
-from tiercache import disktool
 from tiercache.commands import Subparsers, add_command
+from tiercache.system import disktool
 
 DETAILS = """\
 The image is a plain disk, as a boot loader would see it. The devices are only read, and must not be in use.

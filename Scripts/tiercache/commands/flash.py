@@ -4,12 +4,12 @@ import argparse
 import time
 from pathlib import Path
 
-from tiercache import host, release
 from tiercache.commands import Subparsers, _driver_options, add_command
 from tiercache.commands._confirm import add_confirmation_options, confirm
 from tiercache.rom import dump, files, flash
 from tiercache.rom.flashrom import Chip
 from tiercache.rom.inject import inject
+from tiercache.system import host, release
 
 _DETAILS = """\
 A bad flash can leave a board that does not start. `tiercache install-driver`

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from tiercache import release
 from tiercache.commands import Subparsers, _driver_options, add_command
 from tiercache.rom import dump, files, protection
 from tiercache.rom.inject import inject
+from tiercache.system import release
 
 _DETAILS = """\
 The result is checked by two other parsers, and a refusal leaves no output.

@@ -2,8 +2,8 @@
 
 import argparse
 
-from tiercache import disktool
 from tiercache.commands import Subparsers, add_command
+from tiercache.system import disktool
 
 DETAILS = """\
 Verifies the whole cache with the firmware's own code, and writes nothing. The devices must not be in use.

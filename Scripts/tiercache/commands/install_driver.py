@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from tiercache import host
 from tiercache.commands import Subparsers, _driver_options, add_command
 from tiercache.commands._confirm import add_confirmation_options, confirm
 from tiercache.errors import TierCacheError
 from tiercache.install import esp, load_options, places, variables
+from tiercache.system import host
 
 _INSTALL_DETAILS = """\
 Nothing is flashed. Run it again to upgrade: the cache is not touched.

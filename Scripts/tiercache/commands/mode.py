@@ -3,7 +3,7 @@
 import argparse
 
 from tiercache.commands import Subparsers, add_command
-from tiercache.linux import mode, sysfs, system
+from tiercache.volume import mode, sysfs, system
 
 _DETAILS = """\
 modes:

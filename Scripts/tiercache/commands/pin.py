@@ -8,8 +8,8 @@ from typing import Any
 
 from tiercache.commands import Subparsers, add_command
 from tiercache.errors import TierCacheError
-from tiercache.linux import pin_files, pin_list, refresh, system
 from tiercache.units import format_size
+from tiercache.volume import pin_files, pin_list, refresh, system
 
 _DETAILS = """\
 bcache has no true pinning, so this is best effort: pinned files are read again

@@ -6,10 +6,11 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from tiercache import demo, firmware, paths, process
+from tiercache import paths, process
 from tiercache.commands import Subparsers, add_command
+from tiercache.dev import demo, firmware
+from tiercache.dev.vm import Drive, Machine, accelerator, module
 from tiercache.errors import TierCacheError
-from tiercache.vm import Drive, Machine, accelerator, module
 
 EXAMPLES = """\
 The serial console is on this terminal; Ctrl-A X cuts the power. The machine has no network.

@@ -7,7 +7,7 @@ import sys
 import time
 
 from tiercache.commands import Subparsers, add_command
-from tiercache.linux import status, status_text
+from tiercache.volume import status, status_text
 
 _INTERVAL = 2
 _CLEAR_SCREEN = "\x1b[H\x1b[J"

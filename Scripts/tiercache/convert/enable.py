@@ -6,12 +6,11 @@ import re
 from pathlib import Path
 from uuid import UUID
 
-from tiercache import disktool
 from tiercache.convert import boot_checks, jobs
 from tiercache.convert.mounts import DiskUse
 from tiercache.errors import TierCacheError
 from tiercache.install import variables
-from tiercache.linux import handoff
+from tiercache.system import disktool, handoff
 
 # A hard drive node of a device path: type, subtype, length, number, start, size, GUID, and "GPT" twice.
 _GPT_PARTITION_NODE = re.compile(rb"\x04\x01\x2a\x00.{20}(.{16})\x02\x02", re.DOTALL)

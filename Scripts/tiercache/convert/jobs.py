@@ -5,10 +5,11 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from tiercache import disktool, process
+from tiercache import process
 from tiercache.commands._confirm import add_confirmation_options, confirm
 from tiercache.convert import initramfs, mounts
 from tiercache.errors import TierCacheError
+from tiercache.system import disktool
 
 _FLAGS = {
     "--wipe-cache": "erase a cache drive that holds data",

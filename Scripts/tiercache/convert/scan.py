@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tiercache import disktool
+from tiercache.system import disktool
 from tiercache.units import format_size
 
 Drive = dict[str, Any]

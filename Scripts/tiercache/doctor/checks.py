@@ -5,13 +5,13 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from tiercache import __version__, host
+from tiercache import __version__
 from tiercache.convert import scan
 from tiercache.doctor import boards
 from tiercache.doctor.boards import Board, Identity
 from tiercache.errors import TierCacheError
 from tiercache.install import variables
-from tiercache.linux import handoff
+from tiercache.system import handoff, host
 
 Result = Literal["ok", "note", "problem"]
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
-from tiercache import process, release
+from tiercache import process
 from tiercache.install.signing import Signer
+from tiercache.system import release
 
 FOLDER = "EFI/TierCache"
 DRIVER, SETUP_PAGE, FALLBACK = (

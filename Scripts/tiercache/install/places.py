@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from tiercache import disktool, host
 from tiercache.errors import TierCacheError
 from tiercache.install import esp
 from tiercache.install.variables import Partition
+from tiercache.system import disktool, host
 
 _DRIVER_PARTITION = "TierCache driver"
 _ESP_TYPE = UUID("c12a7328-f81f-11d2-ba4b-00a0c93ec93b")

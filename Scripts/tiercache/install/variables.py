@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal
 from uuid import UUID
 
-from tiercache import host
 from tiercache.errors import TierCacheError
+from tiercache.system import host
 
 Kind = Literal["Driver", "Boot"]
 

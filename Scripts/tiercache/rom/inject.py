@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from uuid import UUID
 
-from tiercache import process, release
+from tiercache import process
 from tiercache.errors import TierCacheError
 from tiercache.rom import protection, verify
 from tiercache.rom.dump import Dump
+from tiercache.system import release
 
 # FMMT relabels as FFSv3 every FFSv2 volume whose contents grow, and older cores ignore those. Here it never sees one.
 _LAUNCHER = "import core.FvHandler, FMMT; core.FvHandler.EFI_FIRMWARE_FILE_SYSTEM2_GUID_BYTE = None; FMMT.main()"

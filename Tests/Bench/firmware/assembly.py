@@ -7,7 +7,7 @@ from pathlib import Path
 
 from Bench.firmware import images, programs
 from Bench.report import Plot, Report, Row
-from Host.pairs import KIB, MIB
+from Support.pairs import KIB, MIB
 
 KEY_BYTES = 24
 LARGE_REQUEST = 128 * KIB

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from Bench.report import Report, Row
-from Host.pairs import MIB
 from Support import qemu_trace, uefi_shell
-from tiercache import demo, disktool, firmware, process
-from tiercache.vm import Drive, Machine, Vm, module, new_image
+from Support.pairs import MIB
+from tiercache import process
+from tiercache.dev import demo, firmware
+from tiercache.dev.vm import Drive, Machine, Vm, module, new_image
+from tiercache.system import disktool
 
 ROUNDS = 25
 PARTITIONS = 2

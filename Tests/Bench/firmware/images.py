@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-from Host.pairs import KIB, Pair
+from Support.pairs import KIB, Pair
 
 BUCKET = 512 * KIB
 BUCKETS = 29_260_513_280 // BUCKET

@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from tiercache import cache, paths, process
+from tiercache import paths, process
+from tiercache.dev import cache
 
 _HERE = Path(__file__).parent
 _ROOT = paths.source_root()

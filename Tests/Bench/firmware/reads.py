@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 
 from Bench.report import Report, Row
-from Host.pairs import KIB, MIB, Pair
 from Support import uefi_shell
-from tiercache import firmware
-from tiercache.vm import module
+from Support.pairs import KIB, MIB, Pair
+from tiercache.dev import firmware
+from tiercache.dev.vm import module
 
 SPAN = 64 * MIB
 DATA_OFFSET = 8 * KIB

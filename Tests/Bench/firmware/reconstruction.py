@@ -8,8 +8,8 @@ from Bench.firmware import images
 from Bench.report import Plot, Report, Row
 from Host import programs
 from Support import qemu_trace, uefi_shell
-from tiercache.vm import Drive, Machine, module, new_image
-from tiercache.vm.guest import Guest
+from tiercache.dev.vm import Drive, Machine, module, new_image
+from tiercache.dev.vm.guest import Guest
 
 ROUNDS = 5
 MEMORY_MIB = 2048

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from Bench.linux.model import Half
 from tiercache import process
+from tiercache.dev.vm import Drive, Vm
 from tiercache.errors import TierCacheError
-from tiercache.vm import Drive, Vm
 
 
 @dataclass(frozen=True)

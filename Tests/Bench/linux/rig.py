@@ -11,10 +11,11 @@ from typing import TypeVar
 from Bench.linux import model
 from Bench.linux.drives import ModelledDrive
 from Bench.linux.stacks import DATA_OFFSET, Stack
-from tiercache import disktool, process
+from tiercache import process
+from tiercache.dev.vm import Machine, Vm, module, new_image
+from tiercache.dev.vm.guest import Guest
 from tiercache.errors import TierCacheError
-from tiercache.vm import Machine, Vm, module, new_image
-from tiercache.vm.guest import Guest
+from tiercache.system import disktool
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")

@@ -8,7 +8,7 @@ from typing import Literal
 from Bench.linux import model
 from tiercache import paths
 from tiercache.errors import TierCacheError
-from tiercache.linux.sysfs import parse_amount
+from tiercache.volume.sysfs import parse_amount
 
 MODES = ("writethrough", "writeback")
 RULE = "Platform/Linux/Udev/72-tiercache-tuning.rules"

@@ -1,6 +1,0 @@
-"""The demonstration, whose installed system also serves `tiercache run` and the tests."""
-
-from tiercache.demo.checks import expect_recovery, slow_drive_boots
-from tiercache.demo.installation import Installation, Options, install, shared
-
-__all__ = ["Installation", "Options", "expect_recovery", "install", "shared", "slow_drive_boots"]

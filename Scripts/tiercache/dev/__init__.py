@@ -1,0 +1,1 @@
+"""Building EDK II, downloads, QEMU and the demo. An installed package needs these only for `demo` and `run`."""

@@ -1,0 +1,80 @@
+"""Build the drivers and OVMF. Results are kept by a hash of their sources, so asking again is free."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tiercache import paths, process
+from tiercache.dev import cache
+from tiercache.dev.firmware import edk2, modules, workspace
+
+TARGETS = ("RELEASE", "DEBUG")
+
+_PACKAGE = "TierCachePkg"
+_PACKAGE_DSC = f"{_PACKAGE}/TierCachePkg.dsc"
+_TESTS = "Tests/Uefi"
+
+
+@dataclass(frozen=True)
+class Ovmf:
+    """The two flash images of a virtual machine. `vars` is a template, to be copied before use."""
+
+    code: Path
+    vars: Path
+
+
+def _inputs(tree: edk2.Edk2, target: str, folders: list[str]) -> list[cache.Input]:
+    sources = [paths.source_root() / name for name in (*folders, "Conf/target.txt")]
+    return [tree.identity, target, Path(__file__).parent, *sources]
+
+
+def _build_modules(name: str, target: str, tree: edk2.Edk2, tests: bool) -> Path:
+    folders = [_PACKAGE, _TESTS] if tests else [_PACKAGE]
+    lists = [f"{_TESTS}/Tests.dsc.inc"] if tests else [_PACKAGE_DSC, f"{_PACKAGE}/TierCache.dsc.inc"]
+
+    def build(folder: Path) -> None:
+        with workspace.shared(f"package-{target.lower()}", tree, folders) as space:
+            process.progress(f"Building the {name} ({target})")
+            log = space.build(_PACKAGE_DSC, target, ["-D", "TIERCACHE_TESTS"] if tests else [])
+            workspace.copy_out([log], folder)
+            built = space.root / f"Build/TierCachePkg/{target}_{tree.toolchain}/X64"
+            for module in modules.components(space.root, *lists):
+                modules.export(module, built, tree, folder)
+
+    return cache.cached(name, _inputs(tree, target, folders), build)
+
+
+def drivers(target: str = "RELEASE", tree: edk2.Edk2 | None = None) -> Path:
+    """A read-only folder with each .efi of TierCachePkg.dsc, and each driver's .ffs."""
+    return _build_modules("drivers", target, tree or edk2.find(), tests=False)
+
+
+def test_applications(tree: edk2.Edk2 | None = None) -> Path:
+    """A read-only folder with each .efi of Tests/Uefi/Tests.dsc.inc."""
+    return _build_modules("test-applications", "RELEASE", tree or edk2.find(), tests=True)
+
+
+def ovmf(target: str = "RELEASE", tree: edk2.Edk2 | None = None) -> Ovmf:
+    """OVMF with our drivers and the shell. DEBUG has assertions and the heap guard, and logs to port 0x402."""
+    source = tree or edk2.find()
+    folders = [_PACKAGE, "Platform/Ovmf"]
+
+    def build(folder: Path) -> None:
+        with workspace.shared(f"ovmf-{target.lower()}", source, folders) as space:
+            images = space.root / f"Build/OvmfX64/{target}_{source.toolchain}/FV"
+            first = "" if (images / "OVMF_CODE.fd").exists() else "; the first build takes a few minutes"
+            process.progress(f"Building OVMF ({target}){first}")
+            log = space.build("Platform/Ovmf/OvmfX64.dsc", target)
+            workspace.copy_out([images / "OVMF_CODE.fd", images / "OVMF_VARS.fd", log], folder)
+
+    folder = cache.cached("ovmf", _inputs(source, target, folders), build)
+    return Ovmf(folder / "OVMF_CODE.fd", folder / "OVMF_VARS.fd")
+
+
+def build(target: str = "RELEASE") -> Path:
+    """Fill Build/Release or Build/Debug with the drivers and OVMF, and return that folder."""
+    files = [file for file in drivers(target).iterdir() if file.suffix in (".efi", ".ffs")]
+    images = ovmf(target)
+    folder = paths.build_dir() / target.capitalize()
+    for file in (*files, images.code, images.vars):
+        workspace.write_if_changed(folder / file.name, file.read_bytes())
+    return folder

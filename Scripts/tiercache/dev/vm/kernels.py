@@ -1,0 +1,84 @@
+"""Debian's stock kernels, unpacked and never installed. Guests run Debian's on any host."""
+
+import lzma
+import struct
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache as memoised
+from pathlib import Path
+
+from tiercache import process
+from tiercache.dev import apt, cache
+from tiercache.errors import TierCacheError
+
+# The Debian release and the package that follows each series.
+_SERIES = {"6.1": ("bookworm", "linux-image-amd64"), "6.12": ("bookworm", "linux-image-6.12-amd64")}
+_PARTS = ("linux-image-", "linux-binary-", "linux-modules-")
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """An unpacked kernel: `root` holds boot/ and lib/modules/, and `packages` are the .deb files."""
+
+    root: Path
+    release: str
+    packages: tuple[Path, ...]
+
+    @property
+    def image(self) -> Path:
+        """vmlinuz, for boot loaders."""
+        return self.root / f"boot/vmlinuz-{self.release}"
+
+    @property
+    def elf(self) -> Path:
+        """The same kernel uncompressed, which QEMU's -kernel starts seconds sooner. It needs the default BIOS."""
+        return self.root / "vmlinux"
+
+    def module_files(self, names: Iterable[str]) -> list[Path]:
+        """These modules and what they need, in loading order. Built-in ones have no file."""
+        command = ["modprobe", "-C", "/dev/null", "-d", str(self.root), "-S", self.release, "--show-depends", "-a"]
+        lines = process.run([*command, *names]).stdout.splitlines()
+        files = (line.removeprefix("insmod ").strip() for line in lines if line.startswith("insmod "))
+        return [Path(file) for file in dict.fromkeys(files)]
+
+
+def _decompress(image: Path, elf: Path) -> None:
+    """The x86 boot protocol's header gives the payload's place; the payload ends with its own length."""
+    data = image.read_bytes()
+    offset, length = struct.unpack_from("<II", data, 0x248)
+    payload = data[(data[0x1F1] + 1) * 512 + offset :][: length - 4]
+    if payload.startswith(b"\xfd7zXZ"):
+        elf.write_bytes(lzma.decompress(payload))
+    else:
+        elf.with_suffix(".zst").write_bytes(payload)
+        process.run([process.which("zstd", "zstd"), "-d", "--rm", elf.with_suffix(".zst")])
+
+
+def _parts(archive: apt.Archive, package: str) -> list[str]:
+    needed = [name for name in archive.dependencies(package) if name.startswith(_PARTS)]
+    return list(dict.fromkeys(part for name in needed for part in (name, *_parts(archive, name))))
+
+
+@memoised
+def get(series: str | None = None) -> Kernel:
+    """The default Debian release's kernel, or that of a series: "6.1" or "6.12"."""
+    if series is not None and series not in _SERIES:
+        raise TierCacheError(f"There is no kernel {series}. Choose from {', '.join(_SERIES)}.")
+    suite, package = _SERIES[series] if series else (None, "linux-image-amd64")
+    archive = apt.debian(suite)
+
+    def unpack(folder: Path) -> None:
+        process.which("depmod", "kmod")
+        for deb in archive.download(_parts(archive, package) or [package]):
+            process.progress(f"Unpacking {deb.name}")
+            process.run(["dpkg-deb", "--extract", deb, folder])
+            (folder / deb.name).hardlink_to(deb)
+        if not (folder / "lib").exists():
+            (folder / "lib").symlink_to("usr/lib")
+        image = next(folder.glob("boot/vmlinuz-*"))
+        process.run(["depmod", "-b", folder, image.name.removeprefix("vmlinuz-")])
+        _decompress(image, folder / "vmlinux")
+
+    root = cache.cached(f"kernel-{archive.name}", [package], unpack)
+    release = next(root.glob("boot/vmlinuz-*")).name.removeprefix("vmlinuz-")
+    return Kernel(root, release, tuple(sorted(root.glob("*.deb"))))

@@ -1,0 +1,39 @@
+"""The files that we install: prebuilt in the Debian package, and otherwise built on first use."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tiercache.dev import firmware
+from tiercache.dev.firmware import edk2
+
+PREBUILT = Path(__file__).parents[1] / "_prebuilt"
+
+DRIVER = "TierCacheDxe"
+SETUP_PAGE = "TierCacheSetupDxe"
+FALLBACK = "TierCacheFallback"
+
+
+@dataclass(frozen=True)
+class Fmmt:
+    """`python` holds FMMT and the package that it imports, and `programs` the compressors that it runs."""
+
+    python: Path
+    programs: Path
+
+
+def module(name: str) -> Path:
+    """A built .efi or .ffs file."""
+    return (PREBUILT if PREBUILT.is_dir() else firmware.drivers()) / name
+
+
+def drivers(suffix: str, *, setup_page: bool) -> list[Path]:
+    """The drivers' .efi or .ffs files, in the order in which they load."""
+    return [module(name + suffix) for name in ([DRIVER, SETUP_PAGE] if setup_page else [DRIVER])]
+
+
+def fmmt() -> Fmmt:
+    """EDK II's firmware image editor."""
+    if PREBUILT.is_dir():
+        return Fmmt(PREBUILT / "fmmt", PREBUILT)
+    sources = edk2.find().base_tools() / "Source"
+    return Fmmt(sources / "Python", sources / "C/bin")

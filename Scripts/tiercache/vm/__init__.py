@@ -1,6 +1,0 @@
-"""Describe, start and drive QEMU machines."""
-
-from tiercache.vm.machine import Drive, Machine, module, new_image
-from tiercache.vm.session import Vm, VmError
-
-__all__ = ["Drive", "Machine", "Vm", "VmError", "module", "new_image"]

@@ -1,0 +1,104 @@
+"""The guest's partitions, and how they are filled without a loop device."""
+
+import shlex
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from tiercache import process
+from tiercache.dev.vm import new_image
+
+MIB = 1 << 20
+SIZE = 1024 * MIB
+
+ROOT_UUID = "7e57de81-0000-4000-8000-000000000001"
+BOOT_UUID = "7e57de81-0000-4000-8000-000000000002"
+LUKS_UUID = "7e57de81-0000-4000-8000-000000000003"
+ESP_ID = "7E57-DE81"
+
+# Start and size in MiB.
+_ESP = (1, 40)
+_ROOT = (41, 982)
+_ENCRYPTED_ROOT = (41, 800)
+_BOOT = (841, 182)
+_LUKS_HEADER_MIB = 32
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A disk at `offset` in `image`: partition 1 is the ESP, 2 the root and, with LUKS, 3 is /boot."""
+
+    image: Path
+    offset: int
+    luks: bool
+
+    def write_table(self) -> None:
+        """Write the GPT."""
+        partitions = [(_ESP, "uefi")]
+        partitions += [(_ENCRYPTED_ROOT, "linux"), (_BOOT, "linux")] if self.luks else [(_ROOT, "linux")]
+        lines = "".join(f"start={start}MiB,size={size}MiB,type={kind}\n" for (start, size), kind in partitions)
+        with tempfile.NamedTemporaryFile() as table, self.image.open("r+b") as image:
+            new_image(Path(table.name), SIZE)
+            process.run(["sfdisk", "--quiet", "--no-tell-kernel", table.name], input=f"label: gpt\n{lines}")
+            for place in (0, SIZE - MIB):
+                table.seek(place)
+                image.seek(self.offset + place)
+                image.write(table.read(MIB))
+
+    def files(self, kernel_arguments: str) -> dict[str, str]:
+        """The files that name the partitions."""
+        fstab = f"UUID={ROOT_UUID} / ext4 errors=remount-ro 0 1\n"
+        fstab += f"UUID={BOOT_UUID} /boot ext4 defaults 0 2\n" if self.luks else ""
+        fstab += f"UUID={ESP_ID} /boot/efi vfat umask=0077 0 0\n"
+        menu = f"linux {self._boot}/vmlinuz root=UUID={ROOT_UUID} ro {kernel_arguments}\n"
+        menu += f"initrd {self._boot}/initrd.img\necho 'grub: loaded'\nboot\n"
+        files = {"/etc/fstab": fstab, "/boot/grub/grub.cfg": menu}
+        if self.luks:
+            files["/etc/crypttab"] = f"root UUID={LUKS_UUID} none luks,initramfs\n"
+        return files
+
+    def pack_script(self, passphrase: str) -> str:
+        """Shell commands that copy the tree at ./merged into the partitions."""
+        steps = self._pack_esp()
+        if not self.luks:
+            return "\n".join([*steps, self._ext4("merged", ROOT_UUID, _ROOT)])
+        start, size = _ENCRYPTED_ROOT
+        steps += [
+            self._ext4("merged/boot", BOOT_UUID, _BOOT),
+            "mount -t tmpfs tmpfs merged/boot",
+            f"truncate -s {size}M build/root",
+            f"mke2fs -q -t ext4 -U {ROOT_UUID} -d merged build/root {size - _LUKS_HEADER_MIB}M",
+            "mount --bind build merged/mnt",
+            f"printf %s {shlex.quote(passphrase)} | chroot merged cryptsetup reencrypt --encrypt --batch-mode"
+            f" --key-file - --uuid {LUKS_UUID} --reduce-device-size {_LUKS_HEADER_MIB}M --pbkdf pbkdf2"
+            " --pbkdf-force-iterations 1000 --force-offline-reencrypt --disable-locks --disable-keyring /mnt/root",
+            self._copy("build/root", start),
+        ]
+        return "\n".join(steps)
+
+    @property
+    def _boot(self) -> str:
+        return "" if self.luks else "/boot"
+
+    def _copy(self, file: str, start: int) -> str:
+        target = f"of={shlex.quote(str(self.image))} seek={self.offset // MIB + start}"
+        return f"dd if={file} {target} bs=1M conv=notrunc,sparse status=none"
+
+    def _ext4(self, tree: str, uuid: str, place: tuple[int, int]) -> str:
+        options = f"offset={self.offset + place[0] * MIB},nodiscard,assume_storage_prezeroed=1"
+        return f"mke2fs -q -F -t ext4 -U {uuid} -E {options} -d {tree} {shlex.quote(str(self.image))} {place[1]}M"
+
+    def _pack_esp(self) -> list[str]:
+        stub = f"search.fs_uuid {BOOT_UUID if self.luks else ROOT_UUID} root\n"
+        stub += f"set prefix=($root){self._boot}/grub\nconfigfile $prefix/grub.cfg"
+        return [
+            "mkdir -p EFI/BOOT EFI/debian",
+            "cp merged/usr/lib/shim/shimx64.efi.signed EFI/debian/shimx64.efi",
+            "cp merged/usr/lib/grub/x86_64-efi-signed/grubx64.efi.signed EFI/debian/grubx64.efi",
+            f"echo {shlex.quote(stub)} >EFI/debian/grub.cfg",
+            "cp EFI/debian/shimx64.efi EFI/BOOT/BOOTX64.EFI",
+            "cp EFI/debian/grubx64.efi EFI/BOOT",
+            f"mkfs.vfat -C -i {ESP_ID.replace('-', '')} esp {_ESP[1] * 1024}",
+            "mcopy -s -i esp EFI ::",
+            self._copy("esp", _ESP[0]),
+        ]
