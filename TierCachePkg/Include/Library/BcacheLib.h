@@ -213,6 +213,16 @@ BcacheIsMember (IN BCACHE_STATUS Probed)
   return (Probed != BcacheNotBcache) && (Probed != BcacheReadFailed);
 }
 
+/**
+  Tells whether a probed device is really one leg of an md array with metadata 0.90 or 1.0. Its bcache
+  superblock then belongs to the array, and a write to this device alone would make the legs differ.
+
+  A member costs two reads of 4 KiB near its end, and any other device none. A device whose end cannot
+  be read is no leg, since md could not use it either.
+**/
+BOOLEAN
+BcacheIsMirrorLeg (IN CONST BCACHE_MEMBER *Member);
+
 /** Sets a superblock's checksum. Its journal bucket count is at most BCACHE_JOURNAL_BUCKETS. **/
 VOID
 BcacheSealSuperblock (IN OUT BCACHE_DISK_SUPERBLOCK *Superblock);
