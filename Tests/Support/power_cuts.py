@@ -21,7 +21,9 @@ _TOOL = programs.ROOT / "Platform/Linux/DiskTool"
 
 @cache
 def recorder():
-    common = [_TOOL / f"Common/{name}.c" for name in ("Device", "Gpt", "Plan", "Refusal")]
+    common = [
+        _TOOL / f"Common/{name}.c" for name in ("Device", "FileDevice", "Gpt", "Host", "JobKind", "Plan", "Refusal")
+    ]
     sources = [programs.HOST / "Convert/Recorder.c", _TOOL / "Convert", *common]
     depends = [_TOOL / "Common", programs.ROOT / "TierCachePkg/Include/Library"]
     libraries = [*programs.LIBRARIES, programs.ROOT / "TierCachePkg/Library/ModuleLib"]

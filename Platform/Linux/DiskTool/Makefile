@@ -9,7 +9,7 @@ SOURCES  := $(sort $(shell find $(ROOT)/Platform/Linux/DiskTool -name '*.c')) $(
 OBJECTS  := $(SOURCES:$(ROOT)/%=$(OUT)/Objects/%.o)
 
 $(OUT)/tiercache-disk: $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lblkid
 
 $(OUT)/Objects/%.c.o: $(ROOT)/%.c
 	@mkdir -p $(@D)

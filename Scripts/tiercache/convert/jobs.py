@@ -50,7 +50,11 @@ def run(job: str, arguments: argparse.Namespace, check: Check | None = None) -> 
     """Run a job now or, on the running system's own disk, leave it for the next boot."""
     use = mounts.use_of(arguments.backing)
     later = use.holds_system and job != "create"
-    command = [job, f"--backing={arguments.backing}", *arguments.flags]
+    command = [
+        job,
+        f"--backing={arguments.backing}",
+        *(flag for flag in arguments.flags if flag != "--skip-boot-checks"),
+    ]
     command += [f"--cache={arguments.cache}"] if arguments.cache else []
     command += ["--at-next-boot"] if later else []
 

@@ -10,17 +10,19 @@
 #define EXIT_REFUSED 1
 #define EXIT_USAGE   2
 
+#define PLAN_OPTIONS "[--dry-run] [--json] [--plan-id ID]"
+
 // clang-format off
 #define EACH_COMMAND(COMMAND) \
   COMMAND ("inspect", InspectCommand, "[--json] DEVICE...") \
   COMMAND ("export", ExportCommand, "[--salvage] DEVICE... OUT") \
   COMMAND ("scan", ScanCommand, "[--sysfs DIR] [IMAGE...]") \
   COMMAND ("partitions", PartitionsCommand, "DEV") \
-  COMMAND ("carve", CarveCommand, "--device DEV --esp FAT_IMAGE [--esp-only] [--wipe] [--dry-run]") \
-  COMMAND ("create", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--wipe-backing] [--block-size 4096] [--dry-run]") \
-  COMMAND ("enable", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--break-other-systems] [--at-next-boot [--skip-boot-checks]] [--dry-run]") \
-  COMMAND ("disable", JobCommand, "[--cache DEV] --backing DEV [--discard-dirty] [--at-next-boot] [--dry-run]") \
-  COMMAND ("attach", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--discard-dirty] [--at-next-boot] [--dry-run]") \
+  COMMAND ("carve", CarveCommand, "--device DEV --esp FAT_IMAGE [--esp-only] [--wipe] " PLAN_OPTIONS) \
+  COMMAND ("create", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--wipe-backing] " PLAN_OPTIONS) \
+  COMMAND ("enable", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--break-other-systems] [--at-next-boot] " PLAN_OPTIONS) \
+  COMMAND ("disable", JobCommand, "[--cache DEV] --backing DEV [--discard-dirty] [--at-next-boot] " PLAN_OPTIONS) \
+  COMMAND ("attach", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--discard-dirty] [--at-next-boot] " PLAN_OPTIONS) \
   COMMAND ("resume", ResumeCommand, "") \
   COMMAND ("hand-off", HandOffCommand, "[FILE]") \
   COMMAND ("start", StartCommand, "--wait SECONDS") \
@@ -42,5 +44,9 @@ ShowUsage (void);
 /** Prints "tiercache: " and a line on standard error. **/
 __attribute__ ((format (printf, 1, 2))) void
 Complain (const char *Format, ...);
+
+/** Prints the latest refusal like Complain(), and returns Code. **/
+int
+ShowRefusal (int Code);
 
 #endif

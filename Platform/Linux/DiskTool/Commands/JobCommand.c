@@ -5,6 +5,7 @@
 **/
 
 #include "Commands/Commands.h"
+#include "Commands/Outcome.h"
 #include "Common/Refusal.h"
 #include "Runtime/Session.h"
 
@@ -12,40 +13,41 @@
 #include <getopt.h>
 
 // Beside the JOB_* flags.
-#define OPTION_JOB_FLAGS        0x00FFU
-#define OPTION_DRY_RUN          0x0100U
-#define OPTION_AT_NEXT_BOOT     0x0200U
-#define OPTION_SKIP_BOOT_CHECKS 0x0400U
-#define OPTION_CACHE            0x0800U
-#define OPTION_BACKING          0x1000U
-#define OPTION_BLOCK_SIZE       0x2000U
-#define OPTIONS_OF_ALL          (OPTION_DRY_RUN | OPTION_CACHE | OPTION_BACKING)
+#define OPTION_JOB_FLAGS    0x00FFU
+#define OPTION_DRY_RUN      0x0100U
+#define OPTION_AT_NEXT_BOOT 0x0200U
+#define OPTION_JSON         0x0400U
+#define OPTION_CACHE        0x0800U
+#define OPTION_BACKING      0x1000U
+#define OPTION_PLAN_ID      0x2000U
+#define OPTIONS_OF_ALL      (OPTION_DRY_RUN | OPTION_JSON | OPTION_PLAN_ID | OPTION_CACHE | OPTION_BACKING)
 
 STATIC CONST struct option mOptions[] = {
   { "cache", required_argument, NULL, OPTION_CACHE },
   { "backing", required_argument, NULL, OPTION_BACKING },
-  { "block-size", required_argument, NULL, OPTION_BLOCK_SIZE },
+  { "plan-id", required_argument, NULL, OPTION_PLAN_ID },
   { "wipe-cache", no_argument, NULL, JOB_WIPE_CACHE },
   { "wipe-backing", no_argument, NULL, JOB_WIPE_BACKING },
   { "break-other-systems", no_argument, NULL, JOB_BREAK_OTHER_SYSTEMS },
   { "discard-dirty", no_argument, NULL, JOB_DISCARD_DIRTY },
-  { "skip-boot-checks", no_argument, NULL, OPTION_SKIP_BOOT_CHECKS },
+  { "json", no_argument, NULL, OPTION_JSON },
   { "at-next-boot", no_argument, NULL, OPTION_AT_NEXT_BOOT },
   { "dry-run", no_argument, NULL, OPTION_DRY_RUN },
   { NULL, 0, NULL, 0 },
 };
 
 STATIC CONST UINT32 mAllowed[JobKindCount] = {
-  [JobCreate] = JOB_WIPE_CACHE | JOB_WIPE_BACKING | OPTION_BLOCK_SIZE,
-  [JobEnable] = JOB_WIPE_CACHE | JOB_BREAK_OTHER_SYSTEMS | OPTION_SKIP_BOOT_CHECKS | OPTION_AT_NEXT_BOOT,
+  [JobCreate] = JOB_WIPE_CACHE | JOB_WIPE_BACKING,
+  [JobEnable] = JOB_WIPE_CACHE | JOB_BREAK_OTHER_SYSTEMS | OPTION_AT_NEXT_BOOT,
   [JobDisable] = JOB_DISCARD_DIRTY | OPTION_AT_NEXT_BOOT,
   [JobAttach] = JOB_WIPE_CACHE | JOB_DISCARD_DIRTY | OPTION_AT_NEXT_BOOT,
 };
 
 /** The disk is already as the user now wants it, so an earlier request for it must not run. **/
 STATIC BOOLEAN
-Withdraw (IN CONST SESSION *Session)
+Withdraw (IN CONST SESSION *Session, IN OUT OUTCOME *Outcome)
 {
+  STATIC CHAR8 Result[80];
   REQUEST Pending;
 
   if ((RequestLoad (&Pending) != RequestFound) || (CompareMem (Pending.DiskGuid, Session->DiskGuid, GUID_SIZE) != 0)) {
@@ -56,27 +58,25 @@ Withdraw (IN CONST SESSION *Session)
     return FALSE;
   }
 
-  printf ("The request to %s at the next boot is withdrawn.\n", JobName (Pending.Kind));
+  snprintf (Result, sizeof (Result), "The request to %s at the next boot is withdrawn.", JobName (Pending.Kind));
+  Outcome->Result = Result;
+  Outcome->Changed = TRUE;
   return TRUE;
 }
 
 STATIC BOOLEAN
-Postpone (IN OUT SESSION *Session, IN UINT32 Options)
+Postpone (IN OUT SESSION *Session, IN BOOLEAN DryRun, IN OUT OUTCOME *Outcome)
 {
-  BOOLEAN DryRun = (Options & OPTION_DRY_RUN) != 0;
   REQUEST Request = {
     .Version = REQUEST_VERSION,
     .Kind = Session->Kind,
     .Flags = Session->Flags,
-    .NeedsDriver = (Session->Kind == JobEnable) && ((Options & OPTION_SKIP_BOOT_CHECKS) == 0),
+    .NeedsDriver = Session->Kind == JobEnable,
   };
 
-  if (!SessionCheckIdle (Session, TRUE) || !SessionPreview (Session, DryRun ? stdout : NULL)) {
-    return FALSE;
-  }
-
-  if (Session->StepCount == 0) {
-    return DryRun || (SessionPreview (Session, stdout) && Withdraw (Session));
+  if (Session->Outline.StepCount == 0) {
+    Outcome->ShowPlan = TRUE;
+    return DryRun || Withdraw (Session, Outcome);
   }
 
   if (IsZeroBuffer (Session->DiskGuid, GUID_SIZE)) {
@@ -93,38 +93,35 @@ Postpone (IN OUT SESSION *Session, IN UINT32 Options)
     return FALSE;
   }
 
-  puts (
-    DryRun ? "The system runs from this disk, so these steps are taken early in the next boot."
-           : "The request is stored. Restart to carry it out; do not hibernate first.");
+  Outcome->Changed = !DryRun;
+  Outcome->Result = DryRun ? "The system runs from this disk, so these steps are taken early in the next boot."
+                           : "The request is stored. Restart to carry it out; do not hibernate first.";
   return TRUE;
 }
 
 STATIC BOOLEAN
-Perform (IN OUT SESSION *Session, IN UINT32 Options)
+Perform (IN OUT SESSION *Session, IN BOOLEAN DryRun, IN OUT OUTCOME *Outcome)
 {
-  if ((Options & OPTION_AT_NEXT_BOOT) != 0) {
-    return Postpone (Session, Options);
+  BOOLEAN Done;
+
+  if (DryRun || Session->AtNextBoot) {
+    Outcome->ShowPlan = DryRun;
+    return SessionCheckIdle (Session) && SessionPreview (Session) &&
+           (!Session->AtNextBoot || Postpone (Session, DryRun, Outcome));
   }
 
-  if ((Options & OPTION_DRY_RUN) != 0) {
-    return SessionCheckIdle (Session, FALSE) && SessionPreview (Session, stdout);
-  }
-
-  if (!SessionRun (Session)) {
-    return FALSE;
-  }
-
-  if (Session->Wrote) {
-    puts ("Done.");
-  }
-
-  return TRUE;
+  Session->Log = OutcomeLog (Outcome);
+  Done = SessionRun (Session);
+  Outcome->Changed = Session->Wrote;
+  Outcome->Result = Session->Wrote ? "Done." : NULL;
+  return Done;
 }
 
 int
 JobCommand (int Count, char **Arguments)
 {
-  STATIC SESSION Session;
+  SESSION Session = { .Kind = JobCreate };
+  OUTCOME Outcome = { .Outline = &Session.Outline, .Warning = Session.Warning };
   CONST CHAR8 *Cache = NULL;
   CONST CHAR8 *Backing = NULL;
   UINT32 Options = 0;
@@ -144,10 +141,8 @@ JobCommand (int Count, char **Arguments)
       Cache = optarg;
     } else if (Option == OPTION_BACKING) {
       Backing = optarg;
-    } else if ((Option == OPTION_BLOCK_SIZE) && (strcmp (optarg, "4096") == 0)) {
-      Session.BlockSize = SIZE_4KB;
-    } else if ((Option == OPTION_BLOCK_SIZE) && (strcmp (optarg, "512") != 0)) {
-      return ShowUsage ();
+    } else if (Option == OPTION_PLAN_ID) {
+      Session.ShownPlanId = optarg;
     }
   }
 
@@ -157,12 +152,10 @@ JobCommand (int Count, char **Arguments)
 
   Session.Flags = Options & OPTION_JOB_FLAGS;
   Session.Cache = (Cache != NULL) ? &Session.CacheStorage : NULL;
-  if (
-    !TargetFind (&Session.Backing, Backing) || ((Cache != NULL) && !TargetFind (Session.Cache, Cache)) ||
-    !SessionPrepare (&Session) || !Perform (&Session, Options)) {
-    Complain ("%s", RefusalText ());
-    return EXIT_REFUSED;
-  }
-
-  return 0;
+  Session.AtNextBoot = (Options & OPTION_AT_NEXT_BOOT) != 0;
+  Outcome.Json = (Options & OPTION_JSON) != 0;
+  Outcome.Succeeded = TargetFind (&Session.Backing, Backing) &&
+                      ((Cache == NULL) || TargetFind (Session.Cache, Cache)) && SessionPrepare (&Session) &&
+                      Perform (&Session, (Options & OPTION_DRY_RUN) != 0, &Outcome);
+  return OutcomePrint (&Outcome);
 }

@@ -10,6 +10,8 @@
 #include <string.h>
 
 #include "Commands/Commands.h"
+#include "Common/Host.h"
+#include "Common/Refusal.h"
 
 typedef struct {
   const char *Name;
@@ -43,7 +45,21 @@ Complain (const char *Format, ...)
   (void)vsnprintf (Line, sizeof (Line), Format, Values);
   va_end (Values);
   (void)fflush (stdout);
+  BreakProgress ();
   (void)fprintf (stderr, "tiercache: %s\n", Line);
+}
+
+int
+ShowRefusal (int Code)
+{
+  Complain ("%s", RefusalText ());
+  return Code;
+}
+
+STATIC VOID
+ReportFatal (VOID)
+{
+  ShowRefusal (EXIT_REFUSED);
 }
 
 int
@@ -51,6 +67,7 @@ main (int Count, char **Arguments)
 {
   int Code;
 
+  RefusalOnFatal (ReportFatal);
   for (UINTN Index = 0; (Count > 1) && (Index < ARRAY_SIZE (mCommands)); Index++) {
     if (strcmp (Arguments[1], mCommands[Index].Name) == 0) {
       mRunning = &mCommands[Index];

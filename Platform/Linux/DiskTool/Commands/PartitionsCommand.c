@@ -70,8 +70,7 @@ PartitionsCommand (int Count, char **Arguments)
        GptRequire (GptRead (WindowOpen (&Window, Disk.Device, Origin, Disk.Device->Size - Origin), &Table), Disk.Path);
   TargetClose (&Disk);
   if (!Ok) {
-    Complain ("%s", RefusalText ());
-    return EXIT_REFUSED;
+    return ShowRefusal (EXIT_REFUSED);
   }
 
   PrintTable (&Table, Origin);

@@ -236,8 +236,7 @@ ScanCommand (int Count, char **Arguments)
   if (optind == Count) {
     ListDrives (Sysfs);
   } else if (!ListImages (Arguments + optind, (UINTN)(Count - optind))) {
-    Complain ("%s", RefusalText ());
-    return EXIT_REFUSED;
+    return ShowRefusal (EXIT_REFUSED);
   }
 
   for (UINTN Index = 0; Index < mList->Count; Index++) {

@@ -5,10 +5,10 @@
 **/
 
 #include "Common/Device.h"
+#include "Common/FileDevice.h"
 #include "Common/Refusal.h"
 
 #include <Library/BaseMemoryLib.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 STATIC BOOLEAN
@@ -87,14 +87,44 @@ DeviceFindData (IN BCACHE_DEVICE *Device, IN UINT64 Start, IN UINT64 End, OUT UI
   return TRUE;
 }
 
+BOOLEAN
+DeviceZero (IN BCACHE_DEVICE *Device, IN UINT64 Offset, IN UINT64 Length)
+{
+  STATIC CONST UINT8 Zeros[SIZE_64KB];
+  UINT8 Present[sizeof (Zeros)];
+  FILE_DEVICE *File;
+
+  while (Device->Flush == WindowFlush) {
+    CONST WINDOW *Window = BASE_CR (Device, WINDOW, Device);
+
+    Offset += Window->Offset;
+    Device = Window->Parent;
+  }
+
+  File = FileDeviceOf (Device);
+  if (File != NULL) {
+    return FileDeviceZero (File, Offset, Length);
+  }
+
+  for (UINT64 End = Offset + Length; Offset < End; Offset += sizeof (Zeros)) {
+    UINTN Step = MIN (sizeof (Zeros), End - Offset);
+    BOOLEAN IsZero = Device->Read (Device, Offset, Step, Present) && (CompareMem (Present, Zeros, Step) == 0);
+
+    if (!IsZero && !Device->Write (Device, Offset, Step, Zeros)) {
+      return REFUSE ("%s cannot be erased at byte %llu.", Device->Name, Offset);
+    }
+  }
+
+  return TRUE;
+}
+
 VOID *
 AllocateOrExit (IN UINTN Size)
 {
   VOID *Memory = calloc (1, MAX (Size, 1));
 
   if (Memory == NULL) {
-    fputs ("Out of memory.\n", stderr);
-    exit (EXIT_FAILURE);
+    RefusalFatal ("There is not enough memory.");
   }
 
   return Memory;

@@ -4,8 +4,8 @@
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
-#ifndef CONVERT_DEVICE_H_
-#define CONVERT_DEVICE_H_
+#ifndef DEVICE_H_
+#define DEVICE_H_
 
 #include <Library/BcacheLib.h>
 
@@ -29,6 +29,10 @@ ReadOrRefuse (IN BCACHE_DEVICE *Device, IN UINT64 Offset, IN UINTN Length, OUT V
 /** Sets Found to the offset of the first block in [Start, End) that is not all zeros, or to End. **/
 BOOLEAN
 DeviceFindData (IN BCACHE_DEVICE *Device, IN UINT64 Start, IN UINT64 End, OUT UINT64 *Found);
+
+/** Makes whole blocks read as zeros: like FileDeviceZero() on a file or a window of one, and else by writing. **/
+BOOLEAN
+DeviceZero (IN BCACHE_DEVICE *Device, IN UINT64 Offset, IN UINT64 Length);
 
 /** Returns zeroed memory for free(), or ends the program. **/
 VOID *

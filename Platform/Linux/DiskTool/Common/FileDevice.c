@@ -5,7 +5,9 @@
 **/
 
 #include "Common/FileDevice.h"
+#include "Common/Refusal.h"
 
+#include <Library/BaseMemoryLib.h>
 #include <Library/TextLib.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +16,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "Commands/Commands.h"
+/// Aligned as O_DIRECT needs.
+STATIC _Alignas(SIZE_4KB) UINT8 mBounce[SIZE_1MB];
 
 STATIC int
 DescriptorOf (IN BCACHE_DEVICE *Device)
@@ -58,6 +61,37 @@ STATIC BOOLEAN
 WriteFile (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, CONST VOID *Buffer)
 {
   return WriteFully (DescriptorOf (This), Offset, Length, Buffer);
+}
+
+STATIC BOOLEAN
+ReadDirect (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, VOID *Buffer)
+{
+  for (UINTN Done = 0; Done < Length; Done += sizeof (mBounce)) {
+    UINTN Step = MIN (Length - Done, sizeof (mBounce));
+
+    if (!ReadFile (This, Offset + Done, Step, mBounce)) {
+      return FALSE;
+    }
+
+    memcpy ((UINT8 *)Buffer + Done, mBounce, Step);
+  }
+
+  return TRUE;
+}
+
+STATIC BOOLEAN
+WriteDirect (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, CONST VOID *Buffer)
+{
+  for (UINTN Done = 0; Done < Length; Done += sizeof (mBounce)) {
+    UINTN Step = MIN (Length - Done, sizeof (mBounce));
+
+    memcpy (mBounce, (CONST UINT8 *)Buffer + Done, Step);
+    if (!WriteFile (This, Offset + Done, Step, mBounce)) {
+      return FALSE;
+    }
+  }
+
+  return TRUE;
 }
 
 STATIC BOOLEAN
@@ -116,19 +150,24 @@ FileDeviceOpen (OUT FILE_DEVICE *File, IN CONST CHAR8 *Path, IN UINT32 Flags)
 
   if (stat (Path, &File->Identity) == 0) {
     if (!S_ISBLK (File->Identity.st_mode) && !S_ISREG (File->Identity.st_mode)) {
-      Complain ("%s is neither a block device nor an image file", Path);
-      return FALSE;
+      return REFUSE ("%s is neither a block device nor an image file.", File->Name);
     }
 
     if (S_ISBLK (File->Identity.st_mode) && ((Flags & FILE_DEVICE_SHARED) == 0)) {
       Mode |= O_EXCL;
     }
 
+    if (S_ISBLK (File->Identity.st_mode) && ((Flags & FILE_DEVICE_DIRECT) != 0)) {
+      Mode |= O_DIRECT;
+      File->Device.Read = ReadDirect;
+      File->Device.Write = WriteDirect;
+    }
+
     File->Descriptor = open (Path, Mode);
   }
 
   if ((File->Descriptor < 0) || !MeasureDevice (File)) {
-    Complain ("cannot open %s: %s%s", Path, strerror (errno), AdviceFor (errno));
+    RefusalSet ("cannot open %s: %s%s.", File->Name, strerror (errno), AdviceFor (errno));
     FileDeviceClose (File);
     return FALSE;
   }
@@ -177,4 +216,45 @@ FileDeviceHole (IN CONST FILE_DEVICE *File, IN UINT64 Offset)
   }
 
   return (UINT64)Data - Offset;
+}
+
+FILE_DEVICE *
+FileDeviceOf (IN BCACHE_DEVICE *Device)
+{
+  return (Device->Flush == FlushFile) ? BASE_CR (Device, FILE_DEVICE, Device) : NULL;
+}
+
+/** Leaves alone what is zero in an image, which may be a hole. **/
+STATIC BOOLEAN
+WriteZeros (IN FILE_DEVICE *File, IN UINT64 Offset, IN UINTN Length)
+{
+  if (
+    S_ISREG (File->Identity.st_mode) && ReadFile (&File->Device, Offset, Length, mBounce) &&
+    IsZeroBuffer (mBounce, Length)) {
+    return TRUE;
+  }
+
+  ZeroMem (mBounce, Length);
+  return WriteFile (&File->Device, Offset, Length, mBounce);
+}
+
+BOOLEAN
+FileDeviceZero (IN FILE_DEVICE *File, IN UINT64 Offset, IN UINT64 Length)
+{
+  if ((Offset > File->Device.Size) || (Length > File->Device.Size - Offset)) {
+    return REFUSE ("%s cannot be erased past its end.", File->Name);
+  }
+
+  // On a drive, this sends "write zeroes" and lets it unmap, or fails. A plain discard promises nothing about reads.
+  if (fallocate (File->Descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)Offset, (off_t)Length) == 0) {
+    return TRUE;
+  }
+
+  for (UINT64 Done = 0; Done < Length; Done += sizeof (mBounce)) {
+    if (!WriteZeros (File, Offset + Done, MIN (Length - Done, sizeof (mBounce)))) {
+      return REFUSE ("%s cannot be erased at byte %llu: %s.", File->Name, Offset + Done, strerror (errno));
+    }
+  }
+
+  return TRUE;
 }

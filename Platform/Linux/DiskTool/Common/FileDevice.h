@@ -12,6 +12,7 @@
 
 #define FILE_DEVICE_WRITE  0x1U
 #define FILE_DEVICE_SHARED 0x2U ///< Open a block device even if it is mounted or held by the kernel.
+#define FILE_DEVICE_DIRECT 0x4U ///< Bypass the page cache of a block device. Buffers need no alignment.
 
 typedef struct {
   BCACHE_DEVICE Device; ///< An image file has 512-byte blocks.
@@ -20,7 +21,7 @@ typedef struct {
   CHAR8 Name[160];
 } FILE_DEVICE;
 
-/** Opens a device, which must then stay where it is in memory. Complains and returns FALSE if it cannot. **/
+/** Opens a device, which must then stay where it is in memory. Leaves a refusal if it cannot. **/
 BOOLEAN
 FileDeviceOpen (OUT FILE_DEVICE *File, IN CONST CHAR8 *Path, IN UINT32 Flags);
 
@@ -35,6 +36,17 @@ IsSameDevice (IN CONST CHAR8 *First, IN CONST CHAR8 *Second);
 /** Returns how many bytes from Offset on are a hole in a sparse image, and so zero. **/
 UINT64
 FileDeviceHole (IN CONST FILE_DEVICE *File, IN UINT64 Offset);
+
+/** Returns the file that a device stands for, or NULL for another kind of device. **/
+FILE_DEVICE *
+FileDeviceOf (IN BCACHE_DEVICE *Device);
+
+/**
+  Makes whole blocks read as zeros, or leaves a refusal. The drive unmaps them, or an image gets a hole, where that is
+  sure to give zeros; otherwise they are written. Like a write, this is durable only after a flush.
+**/
+BOOLEAN
+FileDeviceZero (IN FILE_DEVICE *File, IN UINT64 Offset, IN UINT64 Length);
 
 /** Writes all of a buffer, or returns FALSE with errno set. **/
 BOOLEAN

@@ -5,6 +5,7 @@
 **/
 
 #include "Common/Host.h"
+#include "Common/Refusal.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -12,8 +13,6 @@
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
-
-#include "Commands/Commands.h"
 
 #define BAR "##############################"
 
@@ -71,8 +70,7 @@ Random (BCACHE_HOST *This, UINT8 *Bytes)
   (void)This;
   while (getrandom (Bytes, BCACHE_UUID_SIZE, 0) != BCACHE_UUID_SIZE) {
     if (errno != EINTR) {
-      Complain ("cannot make a UUID: %s", strerror (errno));
-      exit (EXIT_REFUSED);
+      RefusalFatal ("Linux gives no random numbers, so no UUID can be made.");
     }
   }
 }

@@ -6,21 +6,26 @@
 
 #include "Common/Plan.h"
 #include "Common/Device.h"
+#include "Common/Host.h"
 #include "Common/Refusal.h"
 
 #include <Library/BaseMemoryLib.h>
+#include <Library/Crc64Lib.h>
+#include <assert.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
-#define TEXT_SIZE  1024
 #define CHUNK_SIZE SIZE_64KB
 
+/// An erase shows its progress after this much, and reads back the first and last block of it.
+#define ERASE_STRIDE (64ULL * SIZE_1MB)
+
 typedef enum {
-  ItemStep,
-  ItemNote,
+  ItemLine,
   ItemBarrier,
   ItemWrite,
   ItemZero,
+  ItemErase,
   ItemCall
 } ITEM_KIND;
 
@@ -32,7 +37,8 @@ struct PLAN_ITEM {
   UINT64 Length;
   PLAN_ACTION Action;
   VOID *Context;
-  UINT8 Data[]; ///< What to write, or a line of text.
+  UINTN Line; ///< An index into the outline.
+  UINT8 Data[];
 };
 
 STATIC CONST UINT8 mZeros[CHUNK_SIZE];
@@ -54,28 +60,42 @@ Append (IN OUT PLAN *Plan, IN ITEM_KIND Kind, IN UINTN DataSize)
 }
 
 VOID
+PlanBind (IN OUT PLAN *Plan, IN CONST VOID *Facts, IN UINTN Size)
+{
+  Plan->Outline.Digest = Crc64Update (Plan->Outline.Digest, &Size, sizeof (Size));
+  Plan->Outline.Digest = Crc64Update (Plan->Outline.Digest, Facts, Size);
+}
+
+__attribute__ ((format (printf, 3, 0))) STATIC VOID
+AppendLine (IN OUT PLAN *Plan, IN UINTN Step, IN CONST CHAR8 *Format, IN va_list Arguments)
+{
+  PLAN_LINE *Line = &Plan->Outline.Lines[Plan->Outline.LineCount];
+
+  assert (Plan->Outline.LineCount < PLAN_MAX_LINES);
+  Append (Plan, ItemLine, 0)->Line = Plan->Outline.LineCount++;
+  Line->Step = Step;
+  vsnprintf (Line->Text, sizeof (Line->Text), Format, Arguments);
+  PlanBind (Plan, Line->Text, strlen (Line->Text));
+}
+
+VOID
 PlanStep (IN OUT PLAN *Plan, IN CONST CHAR8 *Format, ...)
 {
-  CHAR8 *Text;
-  int Length;
   va_list Arguments;
 
   PlanBarrier (Plan);
-  Text = (CHAR8 *)Append (Plan, ItemStep, TEXT_SIZE)->Data;
-  Length = snprintf (Text, TEXT_SIZE, "  %zu. ", ++Plan->StepCount);
   va_start (Arguments, Format);
-  vsnprintf (Text + Length, TEXT_SIZE - (UINTN)Length, Format, Arguments);
+  AppendLine (Plan, ++Plan->Outline.StepCount, Format, Arguments);
   va_end (Arguments);
 }
 
 VOID
 PlanNote (IN OUT PLAN *Plan, IN CONST CHAR8 *Format, ...)
 {
-  CHAR8 *Text = (CHAR8 *)Append (Plan, ItemNote, TEXT_SIZE)->Data;
   va_list Arguments;
 
   va_start (Arguments, Format);
-  vsnprintf (Text, TEXT_SIZE, Format, Arguments);
+  AppendLine (Plan, 0, Format, Arguments);
   va_end (Arguments);
 }
 
@@ -110,6 +130,16 @@ PlanZero (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Start, IN UINT6
 }
 
 VOID
+PlanErase (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Start)
+{
+  PLAN_ITEM *Item = Append (Plan, ItemErase, 0);
+
+  Item->Device = Device;
+  Item->Offset = Start;
+  Item->Length = Device->Size - Device->Size % Device->BlockSize - Start;
+}
+
+VOID
 PlanCall (IN OUT PLAN *Plan, IN PLAN_ACTION Action, IN VOID *Context)
 {
   PLAN_ITEM *Item;
@@ -120,20 +150,39 @@ PlanCall (IN OUT PLAN *Plan, IN PLAN_ACTION Action, IN VOID *Context)
   Item->Context = Context;
 }
 
-STATIC VOID
-PrintItem (IN CONST PLAN_ITEM *Item, IN FILE *Stream)
+VOID
+PlanId (IN CONST PLAN_OUTLINE *Outline, OUT CHAR8 *Id)
 {
-  if ((Item->Kind == ItemStep) || (Item->Kind == ItemNote)) {
-    fprintf (Stream, "%s\n", (CONST CHAR8 *)Item->Data);
-    fflush (Stream);
+  snprintf (Id, PLAN_ID_SIZE, "%016llx", Outline->Digest);
+}
+
+BOOLEAN
+PlanCheckId (IN CONST PLAN_OUTLINE *Outline, IN CONST CHAR8 *Shown OPTIONAL)
+{
+  CHAR8 Id[PLAN_ID_SIZE];
+
+  PlanId (Outline, Id);
+  return (Shown == NULL) || (strcmp (Shown, Id) == 0) ||
+         REFUSE ("The drives have changed since the plan was shown, so nothing was written. Run the command again to "
+                 "see the new plan.");
+}
+
+STATIC VOID
+PrintLine (IN CONST PLAN_LINE *Line, IN FILE *Stream)
+{
+  if (Line->Step != 0) {
+    fprintf (Stream, "  %zu. ", Line->Step);
   }
+
+  fprintf (Stream, "%s\n", Line->Text);
+  fflush (Stream);
 }
 
 VOID
-PlanPrint (IN CONST PLAN *Plan, IN FILE *Stream)
+PlanPrint (IN CONST PLAN_OUTLINE *Outline, IN FILE *Stream)
 {
-  for (CONST PLAN_ITEM *Item = Plan->First; Item != NULL; Item = Item->Next) {
-    PrintItem (Item, Stream);
+  for (UINTN Index = 0; Index < Outline->LineCount; Index++) {
+    PrintLine (&Outline->Lines[Index], Stream);
   }
 }
 
@@ -175,6 +224,41 @@ Compare (IN CONST PLAN_ITEM *Item, IN BOOLEAN Write)
   return TRUE;
 }
 
+STATIC BOOLEAN
+Flush (IN BCACHE_DEVICE *Device)
+{
+  return Device->Flush (Device) || REFUSE ("%s cannot be flushed.", Device->Name);
+}
+
+STATIC BOOLEAN
+CheckErased (IN BCACHE_DEVICE *Device, IN UINT64 Offset)
+{
+  PLAN_ITEM Block = { .Kind = ItemZero, .Device = Device, .Offset = Offset, .Length = Device->BlockSize };
+
+  return Compare (&Block, FALSE);
+}
+
+STATIC BOOLEAN
+Erase (IN CONST PLAN_ITEM *Item)
+{
+  BCACHE_DEVICE *Device = Item->Device;
+
+  for (UINT64 Done = 0; Done < Item->Length; Done += ERASE_STRIDE) {
+    UINT64 Offset = Item->Offset + Done;
+    UINT64 Length = MIN (ERASE_STRIDE, Item->Length - Done);
+
+    ShowProgress ("Erasing", Done, Item->Length);
+    if (
+      !DeviceZero (Device, Offset, Length) || !CheckErased (Device, Offset) ||
+      !CheckErased (Device, Offset + Length - Device->BlockSize)) {
+      return FALSE;
+    }
+  }
+
+  ShowProgress ("Erasing", Item->Length, Item->Length);
+  return Flush (Device);
+}
+
 /** Makes the writes in [First, End) durable. Skipped ones too: an earlier run may have left them unflushed. **/
 STATIC BOOLEAN
 Settle (IN CONST PLAN_ITEM *First, IN CONST PLAN_ITEM *End OPTIONAL)
@@ -186,8 +270,8 @@ Settle (IN CONST PLAN_ITEM *First, IN CONST PLAN_ITEM *End OPTIONAL)
       continue;
     }
 
-    if (((Flushed == NULL) || (Item->Device != Flushed)) && !Item->Device->Flush (Item->Device)) {
-      return REFUSE ("%s cannot be flushed.", Item->Device->Name);
+    if (((Flushed == NULL) || (Item->Device != Flushed)) && !Flush (Item->Device)) {
+      return FALSE;
     }
 
     Flushed = Item->Device;
@@ -206,9 +290,12 @@ PlanRun (IN CONST PLAN *Plan, IN FILE *Stream)
   BOOLEAN Ok = TRUE;
 
   for (CONST PLAN_ITEM *Item = Plan->First; Ok && (Item != NULL); Item = Item->Next) {
-    PrintItem (Item, Stream);
-    if (Writes (Item)) {
+    if (Item->Kind == ItemLine) {
+      PrintLine (&Plan->Outline.Lines[Item->Line], Stream);
+    } else if (Writes (Item)) {
       Ok = Compare (Item, TRUE);
+    } else if (Item->Kind == ItemErase) {
+      Ok = Erase (Item);
     } else if (Item->Kind == ItemCall) {
       Ok = Item->Action (Item->Context);
     } else if (Item->Kind == ItemBarrier) {

@@ -14,13 +14,30 @@
 #include <Library/BcacheLib.h>
 #include <stdio.h>
 
+#define PLAN_TEXT_SIZE 1024
+#define PLAN_MAX_LINES 16
+#define PLAN_ID_SIZE   17
+
 typedef struct PLAN_ITEM PLAN_ITEM;
+
+typedef struct {
+  UINTN Step; ///< Its number; 0 for a note.
+  CHAR8 Text[PLAN_TEXT_SIZE];
+} PLAN_LINE;
+
+/// What a plan shows the user. It can be kept after the plan is freed.
+typedef struct {
+  UINTN LineCount;
+  UINTN StepCount;
+  PLAN_LINE Lines[PLAN_MAX_LINES];
+  UINT64 Digest; ///< Of the lines, and of what PlanBind() was given.
+} PLAN_OUTLINE;
 
 /// Starts zeroed.
 typedef struct {
   PLAN_ITEM *First;
   PLAN_ITEM *Last;
-  UINTN StepCount;
+  PLAN_OUTLINE Outline;
 } PLAN;
 
 /// Work that flushes its own writes, and leaves a refusal when it fails.
@@ -46,13 +63,29 @@ PlanWrite (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Offset, IN UIN
 VOID
 PlanZero (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Start, IN UINT64 End);
 
+/** Adds the zeroing of a device from Start to its end, which shows its progress and does not write where it can unmap. **/
+VOID
+PlanErase (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Start);
+
 /** Adds a barrier, then a call. **/
 VOID
 PlanCall (IN OUT PLAN *Plan, IN PLAN_ACTION Action, IN VOID *Context);
 
+/** Makes the plan's id depend on some facts, such as the identity of a drive. **/
+VOID
+PlanBind (IN OUT PLAN *Plan, IN CONST VOID *Facts, IN UINTN Size);
+
+/** Spells the plan's id in PLAN_ID_SIZE bytes. Planning the same job on the same drives again gives the same id. **/
+VOID
+PlanId (IN CONST PLAN_OUTLINE *Outline, OUT CHAR8 *Id);
+
+/** Refuses a plan that does not have the id of the one that was shown. NULL accepts any plan. **/
+BOOLEAN
+PlanCheckId (IN CONST PLAN_OUTLINE *Outline, IN CONST CHAR8 *Shown OPTIONAL);
+
 /** Prints the steps and notes. **/
 VOID
-PlanPrint (IN CONST PLAN *Plan, IN FILE *Stream);
+PlanPrint (IN CONST PLAN_OUTLINE *Outline, IN FILE *Stream);
 
 /** Carries the plan out, printing each step as it starts. Blocks that are already right are not written. **/
 BOOLEAN

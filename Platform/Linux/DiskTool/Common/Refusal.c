@@ -8,9 +8,11 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-STATIC CHAR8 mRefusal[2048];
+STATIC CHAR8 mRefusal[REFUSAL_SIZE];
+STATIC VOID (*mReportFatal) (VOID);
 
 VOID
 RefusalSet (IN CONST CHAR8 *Format, ...)
@@ -28,4 +30,21 @@ CONST CHAR8 *
 RefusalText (VOID)
 {
   return mRefusal;
+}
+
+VOID
+RefusalOnFatal (IN VOID (*Report) (VOID))
+{
+  mReportFatal = Report;
+}
+
+VOID
+RefusalFatal (IN CONST CHAR8 *Text)
+{
+  RefusalSet ("%s", Text);
+  if (mReportFatal != NULL) {
+    mReportFatal ();
+  }
+
+  exit (EXIT_FAILURE);
 }

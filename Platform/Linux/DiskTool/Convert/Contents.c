@@ -57,13 +57,22 @@ ContentsAreBlank (IN BCACHE_DEVICE *Device, OUT BOOLEAN *Blank)
 }
 
 VOID
-ContentsPlanBlank (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Start)
+ContentsPlanBlank (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device)
 {
   UINT64 Size = UsableSize (Device);
   UINT64 Span = MIN (BLANK_SPAN, Size);
 
-  PlanZero (Plan, Device, Start, Span);
+  PlanZero (Plan, Device, 0, Span);
   PlanZero (Plan, Device, MAX (Span, Size - Span), Size);
+}
+
+VOID
+ContentsStepErase (IN OUT PLAN *Plan, IN CONST BCACHE_DEVICE *Device, IN BOOLEAN Blank)
+{
+  PlanStep (
+    Plan,
+    Blank ? "Erase all of %s, which looks empty but may hold old data." : "Erase all of %s. Everything on it is lost.",
+    Device->Name);
 }
 
 BOOLEAN

@@ -26,9 +26,13 @@
 BOOLEAN
 ContentsAreBlank (IN BCACHE_DEVICE *Device, OUT BOOLEAN *Blank);
 
-/** Plans to zero both ends of a device, from Start on. **/
+/** Plans to zero both ends of a device. **/
 VOID
-ContentsPlanBlank (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Start);
+ContentsPlanBlank (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device);
+
+/** Starts the step that erases a whole device which is not a cache. **/
+VOID
+ContentsStepErase (IN OUT PLAN *Plan, IN CONST BCACHE_DEVICE *Device, IN BOOLEAN Blank);
 
 /** Tells whether a device is marked as a member of an Intel RST volume. **/
 BOOLEAN

@@ -33,8 +33,13 @@ PlanCreate (IN OUT JOB *Job)
 
   MembersPlanErase (Job, Use);
   if (!Blank) {
-    PlanStep (&Job->Plan, "Erase %s. Everything on it is lost.", Job->Backing->Name);
-    ContentsPlanBlank (&Job->Plan, Job->Backing, 0);
+    PlanStep (
+      &Job->Plan,
+      "Zero the first and last %d MiB of %s. Everything on it is lost, but the rest is not overwritten, and recovery "
+      "tools can still read it.",
+      BLANK_SPAN / SIZE_1MB,
+      Job->Backing->Name);
+    ContentsPlanBlank (&Job->Plan, Job->Backing);
   }
 
   PlanStep (

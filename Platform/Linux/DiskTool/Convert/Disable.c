@@ -126,9 +126,9 @@ PlanRelease (IN OUT JOB *Job, IN CACHE_USE Use)
     MembersPlanErase (Job, Use);
     MembersPlanUnmark (Job);
   } else if (Use == CacheShared) {
-    PlanNote (&Job->Plan, "     %s serves other volumes too, and is left as it is.", Job->Cache->Name);
+    PlanNote (&Job->Plan, "%s serves other volumes too, and is left as it is.", Job->Cache->Name);
   } else if (Use == CacheUnsure) {
-    PlanNote (&Job->Plan, "     %s may serve other volumes too, so it is left as it is.", Job->Cache->Name);
+    PlanNote (&Job->Plan, "%s may serve other volumes too, so it is left as it is.", Job->Cache->Name);
   }
 }
 

@@ -12,21 +12,13 @@
 
 #define MIN_BACKING_SIZE (2 * SIZE_1MB)
 
-STATIC CONST struct {
-  CONST CHAR8 *Name;
-  BOOLEAN (*Plan) (JOB *Job);
-} mJobs[JobKindCount] = {
-  [JobCreate] = { "create", PlanCreate },
-  [JobEnable] = { "enable", PlanEnable },
-  [JobDisable] = { "disable", PlanDisable },
-  [JobAttach] = { "attach", PlanAttach },
+STATIC
+BOOLEAN (*CONST mPlanners[JobKindCount]) (JOB *Job) = {
+  [JobCreate] = PlanCreate,
+  [JobEnable] = PlanEnable,
+  [JobDisable] = PlanDisable,
+  [JobAttach] = PlanAttach,
 };
-
-CONST CHAR8 *
-JobName (IN JOB_KIND Kind)
-{
-  return mJobs[Kind].Name;
-}
 
 STATIC BOOLEAN
 Probe (IN BCACHE_DEVICE *Device, OUT BCACHE_MEMBER *Member)
@@ -46,6 +38,21 @@ Probe (IN BCACHE_DEVICE *Device, OUT BCACHE_MEMBER *Member)
   }
 
   return ContentsCheckNotRst (Device);
+}
+
+/** Leaves out what changes when Linux stops the volume, such as its state. **/
+STATIC VOID
+BindPlan (IN OUT JOB *Job)
+{
+  UINT32 Command[] = { Job->Kind, Job->Flags };
+
+  PlanBind (&Job->Plan, Command, sizeof (Command));
+  PlanBind (&Job->Plan, Job->BackingMember.DeviceUuid, BCACHE_UUID_SIZE);
+  PlanBind (&Job->Plan, Job->CacheMember.DeviceUuid, BCACHE_UUID_SIZE);
+  if (Job->HasTable) {
+    PlanBind (&Job->Plan, Job->Table.Header.DiskGuid, GUID_SIZE);
+    PlanBind (&Job->Plan, &Job->Table.Header.ArrayCrc, sizeof (Job->Table.Header.ArrayCrc));
+  }
 }
 
 BOOLEAN
@@ -69,7 +76,12 @@ JobPlan (IN OUT JOB *Job)
       "%s %s. Examine it with `tiercache inspect`.", Job->Backing->Name, BcacheStatusText (Backing->Status));
   }
 
-  return ContentsCheckNoDriver (Job->Backing) && mJobs[Job->Kind].Plan (Job);
+  if (!ContentsCheckNoDriver (Job->Backing) || !mPlanners[Job->Kind](Job)) {
+    return FALSE;
+  }
+
+  BindPlan (Job);
+  return TRUE;
 }
 
 VOID

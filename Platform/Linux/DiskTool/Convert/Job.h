@@ -11,25 +11,12 @@
 #define JOB_H_
 
 #include "Common/Gpt.h"
+#include "Common/JobKind.h"
 
 #include <Library/VolumeLib.h>
 
 /// Where the volume starts: past the plain disk's table, and with room for its own before a partition at 1 MiB.
 #define JOB_DATA_OFFSET (512ULL * SIZE_1KB)
-
-// These numbers are stored in requests.
-typedef enum {
-  JobCreate = 0,
-  JobEnable = 1,
-  JobDisable = 2,
-  JobAttach = 3,
-  JobKindCount
-} JOB_KIND;
-
-#define JOB_WIPE_CACHE          0x01U
-#define JOB_WIPE_BACKING        0x02U
-#define JOB_BREAK_OTHER_SYSTEMS 0x04U
-#define JOB_DISCARD_DIRTY       0x08U
 
 /// Starts zeroed, and must not move once it is planned.
 typedef struct {
@@ -57,10 +44,6 @@ typedef struct {
   BCACHE_DEVICE Cached; ///< The volume, read through the cache.
   BCACHE_DEVICE *Inner; ///< Whichever gives the volume's true contents, once its table has been read.
 } JOB;
-
-/** Returns the name of a job's command. **/
-CONST CHAR8 *
-JobName (IN JOB_KIND Kind);
 
 /** Makes every check, and fills Job->Plan or leaves a refusal. Writes nothing. Always needs JobFree(). **/
 BOOLEAN

@@ -121,17 +121,23 @@ MembersPlanErase (IN OUT JOB *Job, IN CACHE_USE Use)
 {
   BCACHE_DEVICE *Cache = Job->Cache;
 
+  if ((Use == CacheBlank) || (Use == CacheHoldsData)) {
+    ContentsStepErase (&Job->Plan, Cache, Use == CacheBlank);
+  } else {
+    PlanStep (&Job->Plan, "Erase the cache on %s, with every copy of your data that it holds.", Cache->Name);
+  }
+
+  // A drive that looks blank still does after a cut, so it needs no mark.
   if (Use == CacheBlank) {
+    PlanErase (&Job->Plan, Cache, 0);
     return;
   }
 
-  PlanStep (
-    &Job->Plan, (Use == CacheHoldsData) ? "Erase %s. Everything on it is lost." : "Erase the cache %s.", Cache->Name);
   PlanZero (&Job->Plan, Cache, 0, BCACHE_SUPERBLOCK_OFFSET);
   PlanBarrier (&Job->Plan);
   PlanWrite (&Job->Plan, Cache, BCACHE_SUPERBLOCK_OFFSET, Cache->BlockSize, mEraseMark);
   PlanBarrier (&Job->Plan);
-  ContentsPlanBlank (&Job->Plan, Cache, BCACHE_SUPERBLOCK_OFFSET + Cache->BlockSize);
+  PlanErase (&Job->Plan, Cache, BCACHE_SUPERBLOCK_OFFSET + Cache->BlockSize);
 }
 
 VOID

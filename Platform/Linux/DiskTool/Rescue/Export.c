@@ -1,5 +1,5 @@
 /** @file
-  The export command: the reconstructed volume as a sparse image.
+  Copies the reconstructed volume into a sparse image.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
@@ -13,16 +13,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "Commands/Commands.h"
 #include "Common/Host.h"
-#include "Rescue/Pair.h"
+#include "Common/Refusal.h"
+#include "Rescue/Export.h"
 
-#define EXIT_UNCERTAIN 3
-#define CHUNK_SIZE     SIZE_1MB
+#define CHUNK_SIZE SIZE_1MB
 
 typedef struct {
   VOLUME *Volume;
   BOOLEAN Salvage;
+  EXPORT_UNCERTAIN Report;
   int Output;
   UINT64 UncertainBytes;
   UINT64 PendingStart; ///< The uncertain range that is not yet listed, because it may still grow.
@@ -35,8 +35,7 @@ STATIC VOID
 ListPendingRange (IN OUT EXPORT *Export)
 {
   if (Export->PendingEnd > Export->PendingStart) {
-    BreakProgress ();
-    printf ("uncertain %llu %llu\n", Export->PendingStart, Export->PendingEnd - Export->PendingStart);
+    Export->Report (Export->PendingStart, Export->PendingEnd - Export->PendingStart);
   }
 }
 
@@ -136,11 +135,7 @@ EmptyLength (IN CONST EXPORT *Export, IN UINT64 Offset)
 STATIC BOOLEAN
 FailToWrite (IN CONST CHAR8 *Path)
 {
-  int Error = errno;
-
-  BreakProgress ();
-  Complain ("cannot write %s: %s", Path, strerror (Error));
-  return FALSE;
+  return REFUSE ("cannot write %s: %s.", Path, strerror (errno));
 }
 
 STATIC BOOLEAN
@@ -166,9 +161,7 @@ CopyVolume (IN OUT EXPORT *Export, IN CONST CHAR8 *Path)
     } else if (Export->Salvage) {
       SalvageChunk (Export, Offset, (UINTN)Length);
     } else {
-      BreakProgress ();
-      Complain ("cannot read the volume near byte %llu. 'tiercache export --salvage' rescues the rest", Offset);
-      return FALSE;
+      return REFUSE ("cannot read the volume near byte %llu. 'tiercache export --salvage' rescues the rest.", Offset);
     }
 
     if (!WriteSparse (Export, Offset, (UINTN)Length)) {
@@ -205,62 +198,18 @@ WriteImage (IN OUT EXPORT *Export, IN CONST CHAR8 *Path)
   return Done;
 }
 
-STATIC int
-ExportPair (IN PAIR *Pair, IN BOOLEAN Salvage, IN CONST CHAR8 *Path)
+BOOLEAN
+ExportImage (
+  IN PAIR *Pair, IN BOOLEAN Salvage, IN CONST CHAR8 *Path, IN EXPORT_UNCERTAIN Report, OUT UINT64 *UncertainBytes)
 {
-  EXPORT Export = { .Volume = &Pair->Volume, .Salvage = Salvage };
+  EXPORT Export = { .Volume = &Pair->Volume, .Salvage = Salvage, .Report = Report };
+  BOOLEAN Done;
 
-  (void)fprintf (stderr, "TierCache: %s\n", Pair->Message);
-  if (!VolumeIsReadable (&Pair->Volume)) {
-    Complain (
-      "nothing was exported%s",
-      (Pair->Volume.Verdict == VerdictNeedsConsent) ? ". 'tiercache export --salvage' copies what there is" : "");
-    return EXIT_REFUSED;
-  }
-
-  if (Pair->Guessed) {
+  if (Pair->Guessed[0] || Pair->Guessed[1]) {
     NoteUncertain (&Export, 0, Pair->Volume.Backing->VolumeSize);
   }
 
-  if (!WriteImage (&Export, Path)) {
-    return EXIT_REFUSED;
-  }
-
-  if (Export.UncertainBytes != 0) {
-    Complain (
-      "wrote %s, but cannot vouch for the %llu bytes listed, as offset and length", Path, Export.UncertainBytes);
-    return EXIT_UNCERTAIN;
-  }
-
-  printf ("Wrote %s, %llu bytes\n", Path, Pair->Volume.Backing->VolumeSize);
-  return 0;
-}
-
-int
-ExportCommand (int Count, char **Arguments)
-{
-  BOOLEAN Salvage = (Count > 1) && (strcmp (Arguments[1], "--salvage") == 0);
-  int First = Salvage ? 2 : 1;
-  CONST CHAR8 *Path = Arguments[Count - 1];
-  struct stat Existing;
-  PAIR Pair;
-  int Code;
-
-  if (Count < First + 2) {
-    return ShowUsage ();
-  }
-
-  if (lstat (Path, &Existing) == 0) {
-    Complain ("%s exists, and export overwrites nothing. Name a new image file last", Path);
-    return EXIT_USAGE;
-  }
-
-  if (!PairOpen (
-        &Pair, Arguments + First, (UINTN)(Count - First - 1), 0, Salvage ? VolumeChoiceSalvage : VolumeChoiceNone)) {
-    return EXIT_USAGE;
-  }
-
-  Code = ExportPair (&Pair, Salvage, Path);
-  PairClose (&Pair);
-  return Code;
+  Done = WriteImage (&Export, Path);
+  *UncertainBytes = Export.UncertainBytes;
+  return Done;
 }

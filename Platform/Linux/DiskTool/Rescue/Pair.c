@@ -8,8 +8,8 @@
 
 #include <string.h>
 
-#include "Commands/Commands.h"
 #include "Common/Host.h"
+#include "Common/Refusal.h"
 
 /** The verdict is about the member that says most about a volume. **/
 STATIC int
@@ -32,8 +32,8 @@ OpenMember (IN OUT PAIR *Pair, IN CONST CHAR8 *Path, IN UINT32 Flags)
   }
 
   if (BcacheProbe (&File->Device, &Pair->Members[Pair->Count++]) == BcacheReadFailed) {
-    Complain ("cannot read the superblock of %s. If the drive is failing, image it with ddrescue first", Path);
-    return FALSE;
+    return REFUSE (
+      "cannot read the superblock of %s. If the drive is failing, image it with ddrescue first.", File->Name);
   }
 
   return TRUE;
@@ -45,8 +45,7 @@ OpenMembers (IN OUT PAIR *Pair, IN CHAR8 *CONST *Paths, IN UINTN Count, IN UINT3
   CONST BCACHE_MEMBER *Members = Pair->Members;
 
   if ((Count == 0) || (Count > PAIR_MEMBERS)) {
-    Complain ("name a cache and its backing, or one of them");
-    return FALSE;
+    return REFUSE ("name a cache and its backing, or one of them.");
   }
 
   if (Count == 1) {
@@ -54,20 +53,19 @@ OpenMembers (IN OUT PAIR *Pair, IN CHAR8 *CONST *Paths, IN UINTN Count, IN UINT3
   }
 
   if (IsSameDevice (Paths[0], Paths[1])) {
-    Complain ("%s and %s are the same device. Name the cache and the backing", Paths[0], Paths[1]);
-    return FALSE;
+    return REFUSE ("%s and %s are the same device. Name the cache and the backing.", Paths[0], Paths[1]);
   }
 
   if (!OpenMember (Pair, Paths[0], Flags) || !OpenMember (Pair, Paths[1], Flags)) {
     return FALSE;
   }
 
-  // Clones get a verdict; two strangers would get two.
+  // Two clones get one verdict. Two unrelated backings would need one each.
   if (
     (Members[0].Role == BcacheRoleBacking) && (Members[1].Role == BcacheRoleBacking) &&
     (memcmp (Members[0].DeviceUuid, Members[1].DeviceUuid, BCACHE_UUID_SIZE) != 0)) {
-    Complain ("%s and %s are both backings. Name one of them, with its cache", Paths[0], Paths[1]);
-    return FALSE;
+    return REFUSE (
+      "%s and %s are both backings. Name one of them, with its cache.", Pair->Files[0].Name, Pair->Files[1].Name);
   }
 
   return TRUE;
@@ -87,9 +85,8 @@ PairOpen (OUT PAIR *Pair, IN CHAR8 *CONST *Paths, IN UINTN Count, IN UINT32 Flag
 
   for (UINTN Index = 0; (Choice == VolumeChoiceSalvage) && (Index < MIN (Pair->Count, PAIR_MEMBERS)); Index++) {
     if (Members[Index]->Plausible) {
-      Complain ("%s has a damaged superblock, which is taken as it stands", Paths[Index]);
       Members[Index]->Status = BcacheOk;
-      Pair->Guessed = TRUE;
+      Pair->Guessed[Index] = TRUE;
     }
   }
 

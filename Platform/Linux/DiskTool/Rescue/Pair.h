@@ -17,13 +17,13 @@ typedef struct {
   UINTN Count;
   FILE_DEVICE Files[PAIR_MEMBERS];
   BCACHE_MEMBER Members[PAIR_MEMBERS];
-  BOOLEAN Guessed; ///< For salvage, a superblock was believed in spite of its checksum.
+  BOOLEAN Guessed[PAIR_MEMBERS]; ///< For salvage, the superblock was believed in spite of its checksum.
   VOLUME Volume;
   CHAR8 Message[VOLUME_MESSAGE_SIZE];
 } PAIR;
 
 /**
-  Opens the devices and reaches a verdict. Complains and returns FALSE where there can be none.
+  Opens the devices and reaches a verdict. Leaves a refusal where there can be none.
   Only success needs PairClose().
 
   @param[in] Flags  For FileDeviceOpen().

@@ -27,9 +27,9 @@ SessionPrepare (IN OUT SESSION *Session)
 }
 
 BOOLEAN
-SessionCheckIdle (IN CONST SESSION *Session, IN BOOLEAN AtNextBoot)
+SessionCheckIdle (IN CONST SESSION *Session)
 {
-  return (AtNextBoot || UsersCheckIdle (&Session->Backing)) && UsersCheckIdle (Session->Cache) &&
+  return (Session->AtNextBoot || UsersCheckIdle (&Session->Backing)) && UsersCheckIdle (Session->Cache) &&
          UsersCheckCacheUnshared (Session->Cache, &Session->Backing) &&
          (((Session->Flags & JOB_DISCARD_DIRTY) == 0) || UsersCheckCacheNamed (Session->Cache, &Session->Backing));
 }
@@ -46,16 +46,17 @@ OpenAndPlan (IN OUT SESSION *Session, IN TARGET_ACCESS Access, IN OUT JOB *Job)
   Job->Host = &gHost;
   Job->Backing = Session->Backing.Device;
   Job->Cache = (Session->Cache != NULL) ? Session->Cache->Device : NULL;
-  if (Session->BlockSize > Job->Backing->BlockSize) {
-    Job->Backing->BlockSize = Session->BlockSize;
-    Job->Backing->Size -= Job->Backing->Size % Session->BlockSize;
-  }
-
   if (!JobPlan (Job)) {
     return FALSE;
   }
 
-  Session->StepCount = Job->Plan.StepCount;
+  PlanBind (&Job->Plan, &Session->AtNextBoot, sizeof (Session->AtNextBoot));
+  TargetBindPlan (&Session->Backing, &Job->Plan);
+  if (Session->Cache != NULL) {
+    TargetBindPlan (Session->Cache, &Job->Plan);
+  }
+
+  Session->Outline = Job->Plan.Outline;
   if (Job->HasTable) {
     CopyMem (Session->DiskGuid, Job->Table.Header.DiskGuid, GUID_SIZE);
   }
@@ -66,22 +67,37 @@ OpenAndPlan (IN OUT SESSION *Session, IN TARGET_ACCESS Access, IN OUT JOB *Job)
     return REFUSE ("%s no longer has the partition table that it had when the request was made.", Job->Backing->Name);
   }
 
-  return TRUE;
+  return PlanCheckId (&Session->Outline, Session->ShownPlanId);
+}
+
+STATIC VOID
+Close (IN OUT SESSION *Session, IN OUT TARGET *Target)
+{
+  CHAR8 Earlier[REFUSAL_SIZE];
+
+  if (!Session->Wrote) {
+    TargetClose (Target);
+    return;
+  }
+
+  snprintf (Earlier, sizeof (Earlier), "%s", RefusalText ());
+  if (!TargetCloseChanged (Target)) {
+    snprintf (Session->Warning, sizeof (Session->Warning), "%s", RefusalText ());
+    RefusalSet ("%s", Earlier);
+  }
 }
 
 STATIC VOID
 Finish (IN OUT SESSION *Session, IN JOB *Job)
 {
-  VOID (*Close) (TARGET *) = Session->Wrote ? TargetCloseChanged : TargetClose;
-
   JobFree (Job);
   free (Job);
-  Close (&Session->CacheStorage);
-  Close (&Session->Backing);
+  Close (Session, &Session->CacheStorage);
+  Close (Session, &Session->Backing);
 }
 
 BOOLEAN
-SessionPreview (IN OUT SESSION *Session, IN FILE *Stream OPTIONAL)
+SessionPreview (IN OUT SESSION *Session)
 {
   JOB *Job = AllocateOrExit (sizeof (*Job));
   TARGET Volume = { .Device = NULL };
@@ -91,10 +107,6 @@ SessionPreview (IN OUT SESSION *Session, IN FILE *Stream OPTIONAL)
   Ok = !UsersFindVolume (&Session->Backing, Path) || (TargetFind (&Volume, Path) && TargetOpen (&Volume, TargetToLook));
   Job->LiveVolume = Volume.Device;
   Ok = Ok && OpenAndPlan (Session, TargetToLook, Job);
-  if (Ok && (Stream != NULL)) {
-    PlanPrint (&Job->Plan, Stream);
-  }
-
   Finish (Session, Job);
   TargetClose (&Volume);
   return Ok;
@@ -104,23 +116,26 @@ BOOLEAN
 SessionRun (IN OUT SESSION *Session)
 {
   BOOLEAN Running = UsersIncludeBcache (&Session->Backing) || UsersIncludeBcache (Session->Cache);
+  FILE *Log = (Session->Log != NULL) ? Session->Log : stdout;
   JOB *Job;
   BOOLEAN Ok;
 
   // A volume is not stopped for a job that would be refused, or has nothing to do.
-  if (!SessionCheckIdle (Session, FALSE) || (Running && !SessionPreview (Session, NULL))) {
+  if (!SessionCheckIdle (Session) || (Running && !SessionPreview (Session))) {
     return FALSE;
   }
 
-  if (Running && (Session->StepCount == 0)) {
-    return SessionPreview (Session, stdout);
+  if (Running && (Session->Outline.StepCount == 0)) {
+    PlanPrint (&Session->Outline, Log);
+    return TRUE;
   }
 
+  // Only the plan that is made once Linux has let go can be trusted. It too must be the one that was shown.
   Job = AllocateOrExit (sizeof (*Job));
   Ok = UsersStop (Session->Cache, &Session->Backing) && OpenAndPlan (Session, TargetToWrite, Job);
   if (Ok) {
-    Session->Wrote = Session->StepCount != 0;
-    Ok = PlanRun (&Job->Plan, stdout);
+    Session->Wrote = Session->Outline.StepCount != 0;
+    Ok = PlanRun (&Job->Plan, Log);
     BreakProgress ();
   }
 

@@ -7,6 +7,7 @@
 #ifndef SESSION_H_
 #define SESSION_H_
 
+#include "Common/Refusal.h"
 #include "Convert/Job.h"
 #include "System/Target.h"
 
@@ -14,7 +15,9 @@
 typedef struct {
   JOB_KIND Kind;
   UINT32 Flags;
-  UINT32 BlockSize;          ///< For a new volume; 0 for the drives' own.
+  BOOLEAN AtNextBoot;        ///< The job is only previewed now.
+  CONST CHAR8 *ShownPlanId;  ///< Of the only plan that may run; or NULL.
+  FILE *Log;                 ///< Gets each step as it starts. NULL for standard output.
   CONST UINT8 *ExpectedGuid; ///< Of the GPT; or NULL.
   TARGET Backing;
   TARGET CacheStorage;
@@ -22,9 +25,10 @@ typedef struct {
   //
   // Results.
   //
-  UINTN StepCount;
+  PLAN_OUTLINE Outline; ///< Of the latest plan.
   BOOLEAN Wrote;
-  UINT8 DiskGuid[GUID_SIZE]; ///< Zero without a GPT.
+  CHAR8 Warning[REFUSAL_SIZE]; ///< What the user has yet to do after a job; or empty.
+  UINT8 DiskGuid[GUID_SIZE];   ///< Zero without a GPT.
 } SESSION;
 
 /** Makes the checks that concern where the devices lie. Comes first. **/
@@ -33,11 +37,11 @@ SessionPrepare (IN OUT SESSION *Session);
 
 /** Refuses devices that are in use. The running system's disk is excused where the job is for the next boot. **/
 BOOLEAN
-SessionCheckIdle (IN CONST SESSION *Session, IN BOOLEAN AtNextBoot);
+SessionCheckIdle (IN CONST SESSION *Session);
 
-/** Plans the job without taking the devices, and prints the plan to Stream unless that is NULL. **/
+/** Plans the job without taking the devices. **/
 BOOLEAN
-SessionPreview (IN OUT SESSION *Session, IN FILE *Stream OPTIONAL);
+SessionPreview (IN OUT SESSION *Session);
 
 /** Takes the devices, plans the job, and carries it out. **/
 BOOLEAN

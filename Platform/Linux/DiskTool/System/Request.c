@@ -5,8 +5,8 @@
 **/
 
 #include "System/Request.h"
-#include "Convert/Job.h"
 #include "Common/Refusal.h"
+#include "System/System.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +15,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#define VARIABLE_PATH SYSFS_ROOT "/firmware/efi/efivars/TierCacheRequest-b3a6e0d4-52c7-4e19-8f3b-6a90d17c24e5"
+#define VARIABLE_PATH                                                                                                  \
+  SystemPath ("/sys/firmware/efi/efivars/TierCacheRequest-b3a6e0d4-52c7-4e19-8f3b-6a90d17c24e5").Text
 
 /// Non-volatile, with boot-time and run-time access. efivarfs puts these before the data.
 STATIC CONST UINT32 mAttributes = 0x7;
@@ -49,6 +50,8 @@ RequestLoad (OUT REQUEST *Request)
     return RequestUnintelligible;
   }
 
+  // The first release could store a request to enable without this.
+  Request->NeedsDriver = Request->Kind == JobEnable;
   return RequestFound;
 }
 

@@ -11,17 +11,19 @@
 #define REQUEST_H_
 
 #include "Common/Gpt.h"
-#include "System/Sysfs.h"
+#include "Common/JobKind.h"
 
-#define REQUEST_VERSION 1
+#define REQUEST_VERSION     1
+#define REQUEST_SERIAL_SIZE 64
 
 /// Names a member in a way that outlasts a reboot. All zero for none.
 typedef struct {
-  CHAR8 Serial[DRIVE_SERIAL_SIZE];
+  CHAR8 Serial[REQUEST_SERIAL_SIZE];
   UINT64 DriveSize;
   UINT8 PartitionGuid[GUID_SIZE]; ///< Zero for the whole drive.
 } DRIVE_IDENTITY;
 
+/// Stored as it is. An initramfs from another release may read it, so the layout never changes.
 typedef struct {
   UINT32 Version;
   UINT32 Kind;  ///< JOB_KIND.

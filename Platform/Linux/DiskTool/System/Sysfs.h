@@ -7,19 +7,20 @@
 #ifndef CONVERT_SYSFS_H_
 #define CONVERT_SYSFS_H_
 
+#include "System/Request.h"
+
 #include <Library/ModuleLib.h>
 #include <limits.h>
 
-#define SYSFS_ROOT        "/sys"
-#define DRIVE_NAME_SIZE   64
-#define DRIVE_SERIAL_SIZE 64
-#define DRIVE_LIST_SIZE   256
+#define SYSFS_ROOT      "/sys"
+#define DRIVE_NAME_SIZE 64
+#define DRIVE_LIST_SIZE 256
 
 /// A whole drive.
 typedef struct {
   CHAR8 Name[DRIVE_NAME_SIZE]; ///< The kernel's, such as nvme0n1.
   CHAR8 Model[64];
-  CHAR8 Serial[DRIVE_SERIAL_SIZE];
+  CHAR8 Serial[REQUEST_SERIAL_SIZE];
   UINT64 Size;
   BOOLEAN Removable;
   MODULE_DRIVE *Controller; ///< NULL but for the first namespace of an NVMe drive.

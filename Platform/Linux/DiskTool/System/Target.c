@@ -17,52 +17,6 @@
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
-/// O_DIRECT wants aligned memory.
-STATIC _Alignas(MAX_BLOCK_SIZE) UINT8 mBounce[SIZE_1MB];
-
-STATIC BCACHE_DEVICE *
-FileOf (IN BCACHE_DEVICE *Unbuffered)
-{
-  return &BASE_CR (Unbuffered, TARGET, Unbuffered)->File.Device;
-}
-
-STATIC BOOLEAN
-UnbufferedRead (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, VOID *Buffer)
-{
-  for (UINTN Done = 0; Done < Length; Done += sizeof (mBounce)) {
-    UINTN Step = MIN (Length - Done, sizeof (mBounce));
-
-    if (!FileOf (This)->Read (FileOf (This), Offset + Done, Step, mBounce)) {
-      return FALSE;
-    }
-
-    memcpy ((UINT8 *)Buffer + Done, mBounce, Step);
-  }
-
-  return TRUE;
-}
-
-STATIC BOOLEAN
-UnbufferedWrite (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, CONST VOID *Buffer)
-{
-  for (UINTN Done = 0; Done < Length; Done += sizeof (mBounce)) {
-    UINTN Step = MIN (Length - Done, sizeof (mBounce));
-
-    memcpy (mBounce, (CONST UINT8 *)Buffer + Done, Step);
-    if (!FileOf (This)->Write (FileOf (This), Offset + Done, Step, mBounce)) {
-      return FALSE;
-    }
-  }
-
-  return TRUE;
-}
-
-STATIC BOOLEAN
-UnbufferedFlush (BCACHE_DEVICE *This)
-{
-  return FileOf (This)->Flush (FileOf (This));
-}
-
 BOOLEAN
 TargetFind (OUT TARGET *Target, IN CONST CHAR8 *Path)
 {
@@ -122,44 +76,32 @@ PrepareImage (IN OUT TARGET *Target, IN TARGET_ACCESS Access)
       "%s is busy: another program, such as a virtual machine, has it locked. Stop that first.", Target->Path);
   }
 
-  Target->Unbuffered.BlockSize = ImageBlockSize (&Target->File.Device);
-  Target->Unbuffered.Size -= Target->Unbuffered.Size % Target->Unbuffered.BlockSize;
+  Target->File.Device.BlockSize = ImageBlockSize (&Target->File.Device);
+  Target->File.Device.Size -= Target->File.Device.Size % Target->File.Device.BlockSize;
   return TRUE;
-}
-
-STATIC BOOLEAN
-PrepareDrive (IN OUT TARGET *Target, IN TARGET_ACCESS Access)
-{
-  int Descriptor = Target->File.Descriptor;
-
-  // udev leaves a locked drive alone, and so never acts on a half-finished one.
-  if (Access == TargetToWrite) {
-    flock (Descriptor, LOCK_EX);
-  }
-
-  // The page cache would widen writes into the partitions, and answer the reads that check them.
-  return (fcntl (Descriptor, F_SETFL, fcntl (Descriptor, F_GETFL) | O_DIRECT) == 0) ||
-         REFUSE ("%s does not allow direct I/O: %s. Use another drive.", Target->Path, strerror (errno));
 }
 
 BOOLEAN
 TargetOpen (IN OUT TARGET *Target, IN TARGET_ACCESS Access)
 {
-  if (!FileDeviceOpen (
-        &Target->File, Target->Path, (Access == TargetToWrite) ? FILE_DEVICE_WRITE : FILE_DEVICE_SHARED)) {
-    return REFUSE ("Nothing was changed.");
+  // The page cache would widen writes into the partitions, and answer the reads that check them.
+  UINT32 Flags = FILE_DEVICE_DIRECT | ((Access == TargetToWrite) ? FILE_DEVICE_WRITE : FILE_DEVICE_SHARED);
+
+  if (!FileDeviceOpen (&Target->File, Target->Path, Flags)) {
+    return FALSE;
   }
 
-  Target->Unbuffered = Target->File.Device;
-  Target->Unbuffered.Read = UnbufferedRead;
-  Target->Unbuffered.Write = UnbufferedWrite;
-  Target->Unbuffered.Flush = UnbufferedFlush;
-  if (!((Target->Sysfs[0] == '\0') ? PrepareImage (Target, Access) : PrepareDrive (Target, Access))) {
+  if ((Target->Sysfs[0] == '\0') && !PrepareImage (Target, Access)) {
     FileDeviceClose (&Target->File);
     return FALSE;
   }
 
-  Target->Device = &Target->Unbuffered;
+  // udev leaves a locked drive alone, and so never acts on a half-finished one.
+  if ((Target->Sysfs[0] != '\0') && (Access == TargetToWrite)) {
+    flock (Target->File.Descriptor, LOCK_EX);
+  }
+
+  Target->Device = &Target->File.Device;
   if (Target->WindowSize != 0) {
     Target->Device = WindowOpen (&Target->Window, Target->Device, Target->WindowOffset, Target->WindowSize);
   }
@@ -176,19 +118,46 @@ TargetClose (IN OUT TARGET *Target)
   }
 }
 
-VOID
+BOOLEAN
 TargetCloseChanged (IN OUT TARGET *Target)
 {
   BOOLEAN IsDrive = (Target->Device != NULL) && (Target->Sysfs[0] != '\0');
+  BOOLEAN Ok = TRUE;
 
   // EINVAL: the device cannot have partitions.
   if (IsDrive && (Target->Partition == 0) && (ioctl (Target->File.Descriptor, BLKRRPART) != 0) && (errno != EINVAL)) {
-    printf (
-      "Linux still has the old partitions of %s (%s). Restart before you use it.\n", Target->Path, strerror (errno));
+    Ok = REFUSE (
+      "Linux still has the old partitions of %s (%s). Restart before you use it.", Target->Path, strerror (errno));
   }
 
   TargetClose (Target);
   if (IsDrive) {
     AttributeWrite (Target->Sysfs, "uevent", "change");
   }
+
+  return Ok;
+}
+
+VOID
+TargetBindPlan (IN CONST TARGET *Target, IN OUT PLAN *Plan)
+{
+  CONST struct stat *Identity = &Target->File.Identity;
+  BOOLEAN IsImage = Target->Sysfs[0] == '\0';
+  DRIVE_LIST *List = DriveListRead (SYSFS_ROOT);
+  CONST DRIVE *Drive = DriveListFind (List, Target->Drive);
+  UINT64 Facts[] = {
+    IsImage ? Identity->st_dev : Identity->st_rdev,
+    // Linux gives a new sequence number to every drive that is plugged in.
+    IsImage ? Identity->st_ino : AttributeNumber (Target->Sysfs, (Target->Partition != 0) ? "../diskseq" : "diskseq"),
+    Target->WindowOffset,
+    Target->Device->Size,
+  };
+
+  PlanBind (Plan, Facts, sizeof (Facts));
+  PlanBind (Plan, Target->PartitionGuid, GUID_SIZE);
+  if (Drive != NULL) {
+    PlanBind (Plan, Drive->Serial, strlen (Drive->Serial));
+  }
+
+  free (List);
 }

@@ -9,6 +9,7 @@
 
 #include "Common/FileDevice.h"
 #include "System/Request.h"
+#include "System/Sysfs.h"
 
 /// Must stay where it is in memory while it is open.
 typedef struct {
@@ -21,7 +22,6 @@ typedef struct {
   UINT64 WindowSize;
   BCACHE_DEVICE *Device; ///< NULL unless open.
   FILE_DEVICE File;
-  BCACHE_DEVICE Unbuffered;
   WINDOW Window;
 } TARGET;
 
@@ -54,9 +54,13 @@ TargetOpen (IN OUT TARGET *Target, IN TARGET_ACCESS Access);
 VOID
 TargetClose (IN OUT TARGET *Target);
 
-/** Tells the kernel and udev that a target that was open to write has changed, and closes it. **/
-VOID
+/** Tells the kernel and udev that a target that was open to write has changed. Closes it even on failure. **/
+BOOLEAN
 TargetCloseChanged (IN OUT TARGET *Target);
+
+/** Makes a plan's id depend on which drive or file an open target is. **/
+VOID
+TargetBindPlan (IN CONST TARGET *Target, IN OUT PLAN *Plan);
 
 /** Names a target for a request. **/
 BOOLEAN

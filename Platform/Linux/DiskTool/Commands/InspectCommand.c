@@ -166,7 +166,7 @@ InspectCommand (int Count, char **Arguments)
   }
 
   if (!PairOpen (&Pair, Arguments + First, (UINTN)(Count - First), 0, VolumeChoiceNone)) {
-    return EXIT_USAGE;
+    return ShowRefusal (EXIT_USAGE);
   }
 
   if (Json) {

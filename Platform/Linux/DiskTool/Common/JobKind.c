@@ -1,0 +1,20 @@
+/** @file
+  The names of the jobs.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "Common/JobKind.h"
+
+CONST CHAR8 *
+JobName (IN JOB_KIND Kind)
+{
+  STATIC CONST CHAR8 *CONST Names[JobKindCount] = {
+    [JobCreate] = "create",
+    [JobEnable] = "enable",
+    [JobDisable] = "disable",
+    [JobAttach] = "attach",
+  };
+
+  return Names[Kind];
+}
