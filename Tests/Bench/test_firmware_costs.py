@@ -2,12 +2,12 @@
 
 import pytest
 
-from Bench.firmware import assembly, boot, images, programs
+from Bench.firmware import assembly, boot, images, timing
 
 
 @pytest.mark.parametrize("name", images.NAMES)
 def test_assembly_stays_within_its_reads_and_memory(tmp_path, name):
-    figures = programs.time_assembly(images.generate(tmp_path, name), 0)
+    figures = timing.time_assembly(images.generate(tmp_path, name), 0)
     read, large, memory = assembly.costs(name, figures)
     assert read.met and memory.met, (read, memory)
     assert large.value > 85

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from Host import programs
+from Support import programs
 
 SOAK_SECONDS = {
     "superblock": 240,

@@ -8,7 +8,7 @@ from functools import cache
 
 import pytest
 
-from Host import programs
+from Support import programs
 from tiercache import process
 
 CASES = programs.HOST / "Cases"

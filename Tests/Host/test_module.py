@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from Host import programs
+from Support import programs
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from Host import programs
+from Support import programs
 from tiercache import process
 
 VARIABLE = "sys/firmware/efi/efivars/TierCacheRequest-b3a6e0d4-52c7-4e19-8f3b-6a90d17c24e5"
@@ -20,11 +20,8 @@ def request(kind, flags, needs_driver, version=1):
 
 @pytest.fixture
 def load_and_store(tmp_path):
-    tool = programs.ROOT / "Platform/Linux/DiskTool"
-    sources = [programs.HOST / "Convert/RequestProbe.c"]
-    sources += [tool / f"{name}.c" for name in ("System/Request", "System/System", "Common/Refusal", "Common/JobKind")]
-    objects = programs.compile_objects(sources, [*programs.SANITIZE, f"-I{tool}"], [tool])
-    probe = programs.link("request-probe", objects, programs.SANITIZE)
+    parts = ["Common", "System/Request.c", "System/System.c"]
+    probe = programs.with_disk_tool("request-probe", programs.HOST / "Convert/RequestProbe.c", parts)
     variable = tmp_path / VARIABLE
     variable.parent.mkdir(parents=True)
 

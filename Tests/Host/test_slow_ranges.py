@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from Host import programs
+from Support import programs
 from tiercache import process
 
 LIMIT = 256

@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache as memoised
 from pathlib import Path
 
-from Host import programs
-from Support import linux
+from Support import linux, programs
 from Support.pairs import KIB, MIB, Pair
 from tiercache import process
 from tiercache.dev import cache

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from Host import programs
+from Support import programs
 from tiercache.dev.vm import Machine, new_image
 from tiercache.dev.vm.guest import Guest, finish
 

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from Host import programs
+from Support import programs
 from tiercache import process
 
 KIB = 1 << 10

@@ -8,29 +8,17 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from Host import programs
-from Support import gpt_disks
+from Support import gpt_disks, programs
 from Support.gpt_disks import BCACHE_MAGIC, DATA_OFFSET, SUPERBLOCK
 from tiercache import process
 
 CACHE, BACKING = 0, 1
 WIPE_CACHE = 1
 
-_TOOL = programs.ROOT / "Platform/Linux/DiskTool"
-
 
 @cache
 def recorder():
-    common = [
-        _TOOL / f"Common/{name}.c" for name in ("Device", "FileDevice", "Gpt", "Host", "JobKind", "Plan", "Refusal")
-    ]
-    sources = [programs.HOST / "Convert/Recorder.c", _TOOL / "Convert", *common]
-    depends = [_TOOL / "Common", programs.ROOT / "TierCachePkg/Include/Library"]
-    libraries = [*programs.LIBRARIES, programs.ROOT / "TierCachePkg/Library/ModuleLib"]
-    objects = programs.compile_objects(sources, [*programs.SANITIZE, f"-I{_TOOL}"], depends)
-    return programs.link(
-        "recorder", objects + programs.library_objects(programs.SANITIZE, libraries), programs.SANITIZE
-    )
+    return programs.with_disk_tool("recorder", programs.HOST / "Convert/Recorder.c", ["Common", "Convert"])
 
 
 class Request(NamedTuple):

@@ -9,8 +9,7 @@ import struct
 from collections import Counter, deque
 from dataclasses import dataclass
 
-from Host import programs
-from Support import linux
+from Support import linux, programs
 from Support.pairs import MIB, Pair
 from tiercache.dev.vm import new_image
 from tiercache.dev.vm.guest import finish

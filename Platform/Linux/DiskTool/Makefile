@@ -1,23 +1,47 @@
-# Builds tiercache-disk, which does all reading and writing of on-disk structures outside firmware.
-ROOT := $(abspath $(dir $(lastword $(MAKEFILE_LIST)))../../..)
+# The one recipe for C that runs on Linux. It builds tiercache-disk into OUT.
+#
+# CC, CFLAGS, CPPFLAGS, LDFLAGS and LDLIBS are the caller's: what the build needs is added beside them.
+# Tests build their own programs by naming PROGRAM, SOURCES or OBJECTS, and NEEDED_LIBS on the command line.
+HERE := $(abspath $(dir $(lastword $(MAKEFILE_LIST))))
+ROOT := $(abspath $(HERE)/../../..)
 OUT  ?= $(ROOT)/Build/DiskTool
-include $(ROOT)/Platform/Linux/DiskTool/Libraries.mk
 
 CFLAGS   ?= -O2
 WARNINGS ?= -Wall -Wextra -Wshadow -Werror
-SOURCES  := $(sort $(shell find $(ROOT)/Platform/Linux/DiskTool -name '*.c')) $(LIBRARY_SOURCES) $(LIBRARY_ASSEMBLY)
-OBJECTS  := $(SOURCES:$(ROOT)/%=$(OUT)/Objects/%.o)
 
-$(OUT)/tiercache-disk: $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lblkid
+PROGRAM      := tiercache-disk
+LIBRARIES    := BcacheLib Crc64Lib ModuleLib TextLib VolumeLib
+SOURCES      := $(sort $(wildcard $(HERE)/*/*.c $(LIBRARIES:%=$(ROOT)/TierCachePkg/Library/%/*.c)))
+NEEDED_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(HERE) -I$(HERE)/Include -I$(ROOT)/TierCachePkg/Include
+NEEDED_LIBS  := -lblkid
 
-$(OUT)/Objects/%.c.o: $(ROOT)/%.c
+# Crc64Lib's fast routine needs nasm and x86-64.
+CRC64 := $(ROOT)/TierCachePkg/Library/Crc64Lib
+ifeq ($(and $(shell command -v nasm),$(filter x86_64-%,$(shell $(CC) -dumpmachine))),)
+NEEDED_FLAGS += -DCRC64_TABLE_ONLY
+else ifneq ($(filter $(CRC64)/%,$(SOURCES)),)
+ASSEMBLY := $(CRC64)/X64/Crc64Fold.nasm
+endif
+
+OBJECTS := $(patsubst $(ROOT)/%,$(OUT)/Objects/%.o,$(SOURCES) $(ASSEMBLY))
+
+$(OUT)/$(PROGRAM): $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(NEEDED_LIBS) $(LDLIBS)
+
+.PHONY: objects have-libblkid
+objects: $(OBJECTS)
+
+have-libblkid:
+	@$(CC) $(CPPFLAGS) $(CFLAGS) -E -include blkid/blkid.h -x c /dev/null >/dev/null 2>&1 || { \
+	  echo "tiercache-disk needs the headers of libblkid. Install the libblkid-dev package (libblkid-devel on Fedora)." >&2; \
+	  exit 1; }
+
+$(OUT)/Objects/%.c.o: $(ROOT)/%.c | $(if $(filter -lblkid,$(NEEDED_LIBS)),have-libblkid)
 	@mkdir -p $(@D)
-	$(CC) -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(ROOT)/Platform/Linux/DiskTool $(LIBRARY_CPPFLAGS) $(CPPFLAGS) \
-	  $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(NEEDED_FLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(OUT)/Objects/%.nasm.o: $(ROOT)/%.nasm
 	@mkdir -p $(@D)
-	cd $(<D) && $(LIBRARY_NASM) -o $(abspath $@) $(<F)
+	cd $(<D) && nasm -f elf64 --reproducible -DHOST_BUILD '-DASM_PFX(name)=name' -o $(abspath $@) $(<F)
 
--include $(OBJECTS:.o=.d)
+-include $(filter $(OUT)/%,$(OBJECTS:.o=.d))

@@ -5,7 +5,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from Bench.firmware import images, programs
+from Bench.firmware import images, timing
 from Bench.report import Plot, Report, Row
 from Support.pairs import KIB, MIB
 
@@ -30,7 +30,7 @@ def costs(name, figures):
 
 def _one_pass(pairs):
     return {
-        name: programs.time_assembly(pair, rounds) for (name, pair), rounds in zip(pairs.items(), ROUNDS, strict=True)
+        name: timing.time_assembly(pair, rounds) for (name, pair), rounds in zip(pairs.items(), ROUNDS, strict=True)
     }
 
 

@@ -1,13 +1,13 @@
 """CRC-64 on the host, beside ISA-L's SSE routine."""
 
-from Bench.firmware import programs
+from Bench.firmware import timing
 from Bench.report import Report, Row
 
 LENGTHS = {"512 bytes": 512, "4 KiB": 4 << 10, "256 KiB": 256 << 10}
 
 
 def run():
-    rates = {name: programs.time_crc(length) for name, length in LENGTHS.items()}
+    rates = {name: timing.time_crc(length) for name, length in LENGTHS.items()}
     rows = [
         Row.at_least(0.9, f"CRC-64 of {name}", "ISA-L's SSE routine", rate["ours"] / rate["isal"], "x")
         for name, rate in rates.items()

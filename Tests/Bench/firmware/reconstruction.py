@@ -6,8 +6,7 @@ from pathlib import Path
 
 from Bench.firmware import images
 from Bench.report import Plot, Report, Row
-from Host import programs
-from Support import qemu_trace, uefi_shell
+from Support import programs, qemu_trace, uefi_shell
 from tiercache.dev.vm import Drive, Machine, module, new_image
 from tiercache.dev.vm.guest import Guest
 
