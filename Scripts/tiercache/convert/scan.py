@@ -51,7 +51,7 @@ def _propose(drives: list[Drive], modules: list[dict[str, Any]]) -> dict[str, st
 
 def scan(sysfs: Path = Path("/sys"), images: Sequence[Path] = ()) -> Report:
     """Describe the drives of `sysfs`, whose nodes are in the `dev` beside it, or else the given images."""
-    report: Report = json.loads(disktool.run(["scan", f"--sysfs={sysfs}", "--", *images]).stdout)
+    report: Report = json.loads(disktool.run(["scan", "--", *images]).stdout)
     report["proposal"] = _propose(report["drives"], report["modules"])
     return report
 

@@ -9,6 +9,7 @@
 #include "Common/Host.h"
 #include "Common/Refusal.h"
 #include "Convert/Carve.h"
+#include "System/TargetPlace.h"
 #include "System/Users.h"
 
 #include <getopt.h>

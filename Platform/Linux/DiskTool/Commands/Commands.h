@@ -16,7 +16,7 @@
 #define EACH_COMMAND(COMMAND) \
   COMMAND ("inspect", InspectCommand, "[--json] DEVICE...") \
   COMMAND ("export", ExportCommand, "[--salvage] DEVICE... OUT") \
-  COMMAND ("scan", ScanCommand, "[--sysfs DIR] [IMAGE...]") \
+  COMMAND ("scan", ScanCommand, "[IMAGE...]") \
   COMMAND ("partitions", PartitionsCommand, "DEV") \
   COMMAND ("carve", CarveCommand, "--device DEV --esp FAT_IMAGE [--esp-only] [--wipe] " PLAN_OPTIONS) \
   COMMAND ("create", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--wipe-backing] " PLAN_OPTIONS) \

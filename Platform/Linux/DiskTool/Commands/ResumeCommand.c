@@ -29,10 +29,10 @@ Announce (IN CONST CHAR8 *Job, IN CONST CHAR8 *Outcome, IN CONST CHAR8 *Detail)
 {
   CHAR8 Line[900];
 
-  snprintf (Line, sizeof (Line), "<5>TierCache: %s %s%s\n", Job, Outcome, Detail);
-  fputs (Line + strlen ("<5>"), stdout);
+  snprintf (Line, sizeof (Line), "<5>TierCache: %s %s%s", Job, Outcome, Detail);
+  puts (Line + strlen ("<5>"));
   fflush (stdout);
-  AttributeWrite ("/dev", "kmsg", Line);
+  SystemWrite (SystemPath ("/dev/kmsg"), Line);
 }
 
 STATIC BOOLEAN

@@ -5,9 +5,10 @@
 **/
 
 #include "Commands/Commands.h"
-#include "Convert/Contents.h"
+#include "Common/Contents.h"
 #include "Common/Json.h"
 #include "Common/Refusal.h"
+#include "System/DriveList.h"
 #include "System/Target.h"
 
 #include <Library/BaseMemoryLib.h>
@@ -196,7 +197,7 @@ ListImages (IN CHAR8 **Paths, IN UINTN Count)
 
   mList = AllocateOrExit (sizeof (*mList));
   for (; mList->Count < Count; mList->Count++) {
-    FormatPath (mSurveys[mList->Count].Path, "%s", Paths[mList->Count]);
+    snprintf (mSurveys[mList->Count].Path, PATH_MAX, "%s", Paths[mList->Count]);
     if (!TargetFind (&Target, Paths[mList->Count])) {
       return FALSE;
     }
@@ -205,36 +206,24 @@ ListImages (IN CHAR8 **Paths, IN UINTN Count)
   return TRUE;
 }
 
-/** The nodes are in the folder dev beside the sysfs root. **/
 STATIC VOID
-ListDrives (IN CONST CHAR8 *Sysfs)
+ListDrives (VOID)
 {
-  CONST CHAR8 *Slash = strrchr (Sysfs, '/');
-  int Length = (Slash != NULL) ? (int)(Slash + 1 - Sysfs) : 0;
-
-  mList = DriveListRead (Sysfs);
+  mList = DriveListRead ();
   for (UINTN Index = 0; Index < mList->Count; Index++) {
-    FormatPath (mSurveys[Index].Path, "%.*sdev/%s", Length, Sysfs, mList->Drives[Index].Name);
+    CopyMem (mSurveys[Index].Path, SystemPath ("/dev/%s", mList->Drives[Index].Name.Text).Text, PATH_MAX);
   }
 }
 
 int
 ScanCommand (int Count, char **Arguments)
 {
-  STATIC CONST struct option Options[] = { { "sysfs", required_argument, NULL, 's' }, { NULL, 0, NULL, 0 } };
-  CONST CHAR8 *Sysfs = SYSFS_ROOT;
-  int Option;
-
-  while ((Option = getopt_long (Count, Arguments, "", Options, NULL)) == 's') {
-    Sysfs = optarg;
-  }
-
-  if ((Option != -1) || (Count - optind > DRIVE_LIST_SIZE)) {
+  if ((getopt (Count, Arguments, "") != -1) || (Count - optind > DRIVE_LIST_SIZE)) {
     return ShowUsage ();
   }
 
   if (optind == Count) {
-    ListDrives (Sysfs);
+    ListDrives ();
   } else if (!ListImages (Arguments + optind, (UINTN)(Count - optind))) {
     return ShowRefusal (EXIT_REFUSED);
   }
@@ -244,7 +233,7 @@ ScanCommand (int Count, char **Arguments)
   }
 
   ModuleRecognise (mList->Controllers, mList->ControllerCount);
-  PrintReport ((optind == Count) ? DriveListHiders (Sysfs) : 0);
+  PrintReport ((optind == Count) ? DriveListFindHidingControllers () : 0);
   free (mList);
   return 0;
 }

@@ -15,9 +15,6 @@
 
 #define EXIT_NO_TABLE 3
 
-STATIC CONST CHAR8 *CONST mStates[] = { "none", "clean", "dirty", "stale" };
-STATIC CONST CHAR8 *CONST mModes[] = { "writethrough", "writeback", "writearound", "none" };
-
 STATIC VOID
 WriteMember (IN CONST CHAR8 *Key, IN CONST HAND_OFF_MEMBER *Member)
 {
@@ -44,8 +41,8 @@ WriteVolume (IN CONST HAND_OFF_VOLUME *Volume)
   JsonString ("verdict", VolumeVerdictName (Volume->Verdict));
   JsonString ("cause", Volume->Cause);
   JsonString ("message", Volume->Message);
-  JsonString ("state", mStates[Volume->State]);
-  JsonString ("mode", (Volume->Mode < ARRAY_SIZE (mModes)) ? mModes[Volume->Mode] : "unknown");
+  JsonString ("state", BcacheStateName (Volume->State));
+  JsonString ("mode", (Volume->Mode <= BcacheModeNone) ? BcacheModeName (Volume->Mode) : "unknown");
   JsonBoolean ("written", (Volume->Flags & HAND_OFF_VOLUME_WRITTEN) != 0);
   JsonUuid ("set_uuid", Volume->SetUuid);
   WriteMember ("backing", &Volume->Backing);

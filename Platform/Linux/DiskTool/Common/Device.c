@@ -48,6 +48,19 @@ WindowOpen (OUT WINDOW *Window, IN BCACHE_DEVICE *Parent, IN UINT64 Offset, IN U
   return &Window->Device;
 }
 
+BCACHE_DEVICE *
+WindowUnwrap (IN BCACHE_DEVICE *Device, IN OUT UINT64 *Offset)
+{
+  while (Device->Read == WindowRead) {
+    CONST WINDOW *Window = BASE_CR (Device, WINDOW, Device);
+
+    *Offset += Window->Offset;
+    Device = Window->Parent;
+  }
+
+  return Device;
+}
+
 BOOLEAN
 ReadOrRefuse (IN BCACHE_DEVICE *Device, IN UINT64 Offset, IN UINTN Length, OUT VOID *Buffer)
 {
@@ -94,13 +107,7 @@ DeviceZero (IN BCACHE_DEVICE *Device, IN UINT64 Offset, IN UINT64 Length)
   UINT8 Present[sizeof (Zeros)];
   FILE_DEVICE *File;
 
-  while (Device->Flush == WindowFlush) {
-    CONST WINDOW *Window = BASE_CR (Device, WINDOW, Device);
-
-    Offset += Window->Offset;
-    Device = Window->Parent;
-  }
-
+  Device = WindowUnwrap (Device, &Offset);
   File = FileDeviceOf (Device);
   if (File != NULL) {
     return FileDeviceZero (File, Offset, Length);

@@ -22,6 +22,10 @@ typedef struct {
 BCACHE_DEVICE *
 WindowOpen (OUT WINDOW *Window, IN BCACHE_DEVICE *Parent, IN UINT64 Offset, IN UINT64 Size);
 
+/** Returns the device that is under any windows, and adds their offsets to Offset. **/
+BCACHE_DEVICE *
+WindowUnwrap (IN BCACHE_DEVICE *Device, IN OUT UINT64 *Offset);
+
 /** Reads whole blocks, which need not lie inside the device. **/
 BOOLEAN
 ReadOrRefuse (IN BCACHE_DEVICE *Device, IN UINT64 Offset, IN UINTN Length, OUT VOID *Buffer);

@@ -221,7 +221,7 @@ FileDeviceHole (IN CONST FILE_DEVICE *File, IN UINT64 Offset)
 FILE_DEVICE *
 FileDeviceOf (IN BCACHE_DEVICE *Device)
 {
-  return (Device->Flush == FlushFile) ? BASE_CR (Device, FILE_DEVICE, Device) : NULL;
+  return ((Device->Read == ReadFile) || (Device->Read == ReadDirect)) ? BASE_CR (Device, FILE_DEVICE, Device) : NULL;
 }
 
 /** Leaves alone what is zero in an image, which may be a hole. **/

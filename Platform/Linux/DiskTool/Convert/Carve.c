@@ -6,7 +6,7 @@
 
 #include "Convert/Carve.h"
 #include "Common/Refusal.h"
-#include "Convert/Contents.h"
+#include "Common/Contents.h"
 #include "Convert/Members.h"
 
 #include <stdlib.h>

@@ -4,7 +4,7 @@
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
-#include "Convert/Contents.h"
+#include "Common/Contents.h"
 #include "Convert/Members.h"
 #include "Common/Refusal.h"
 

@@ -5,7 +5,7 @@
 **/
 
 #include "Convert/Job.h"
-#include "Convert/Contents.h"
+#include "Common/Contents.h"
 #include "Common/Refusal.h"
 
 #include <Library/BaseMemoryLib.h>
@@ -13,7 +13,8 @@
 #define MIN_BACKING_SIZE (2 * SIZE_1MB)
 
 STATIC
-BOOLEAN (*CONST mPlanners[JobKindCount]) (JOB *Job) = {
+BOOLEAN (*CONST mPlanners[JobKindCount])
+(JOB *Job) = {
   [JobCreate] = PlanCreate,
   [JobEnable] = PlanEnable,
   [JobDisable] = PlanDisable,

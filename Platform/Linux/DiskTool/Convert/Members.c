@@ -5,7 +5,7 @@
 **/
 
 #include "Convert/Members.h"
-#include "Convert/Contents.h"
+#include "Common/Contents.h"
 #include "Common/Refusal.h"
 
 #include <Library/BaseMemoryLib.h>

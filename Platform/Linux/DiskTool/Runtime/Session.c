@@ -101,10 +101,11 @@ SessionPreview (IN OUT SESSION *Session)
 {
   JOB *Job = AllocateOrExit (sizeof (*Job));
   TARGET Volume = { .Device = NULL };
-  CHAR8 Path[PATH_MAX];
+  PATH Node;
   BOOLEAN Ok;
 
-  Ok = !UsersFindVolume (&Session->Backing, Path) || (TargetFind (&Volume, Path) && TargetOpen (&Volume, TargetToLook));
+  Ok = !UsersFindVolume (&Session->Backing, &Node) ||
+       (TargetFind (&Volume, Node.Text) && TargetOpen (&Volume, TargetToLook));
   Job->LiveVolume = Volume.Device;
   Ok = Ok && OpenAndPlan (Session, TargetToLook, Job);
   Finish (Session, Job);

@@ -9,7 +9,7 @@
 
 #include "Common/Refusal.h"
 #include "Convert/Job.h"
-#include "System/Target.h"
+#include "System/TargetPlace.h"
 
 /// Starts zeroed. Failures leave a refusal.
 typedef struct {

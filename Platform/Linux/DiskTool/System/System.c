@@ -56,6 +56,34 @@ SystemRead (IN PATH Path)
   return Line;
 }
 
+UINT64
+SystemNumber (IN PATH Path)
+{
+  return strtoull (SystemRead (Path).Text, NULL, 0);
+}
+
+VOID
+SystemReadBytes (IN PATH Path, OUT VOID *Buffer, IN UINTN Size)
+{
+  FILE *File = fopen (Path.Text, "re");
+  UINTN Length = 0;
+
+  if (File != NULL) {
+    Length = fread (Buffer, 1, Size, File);
+    fclose (File);
+  }
+
+  memset ((UINT8 *)Buffer + Length, 0, Size - Length);
+}
+
+WORD
+SystemResolve (IN PATH Path)
+{
+  PATH Real;
+
+  return PathPart ((realpath (Path.Text, Real.Text) != NULL) ? Real.Text : "", 0);
+}
+
 BOOLEAN
 SystemHolds (IN PATH Path, IN CONST CHAR8 *Text)
 {

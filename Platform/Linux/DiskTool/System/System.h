@@ -40,6 +40,18 @@ SystemHas (IN PATH Path);
 WORD
 SystemRead (IN PATH Path);
 
+/** Returns the decimal or 0x number in a file, or 0. **/
+UINT64
+SystemNumber (IN PATH Path);
+
+/** Fills a buffer from the start of a file, and the rest of it with zeros. **/
+VOID
+SystemReadBytes (IN PATH Path, OUT VOID *Buffer, IN UINTN Size);
+
+/** Follows every link in a path, and returns the last component of the result, or nothing. **/
+WORD
+SystemResolve (IN PATH Path);
+
 /** Tells whether a file's first line is Text. **/
 BOOLEAN
 SystemHolds (IN PATH Path, IN CONST CHAR8 *Text);

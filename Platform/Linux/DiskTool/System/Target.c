@@ -5,8 +5,8 @@
 **/
 
 #include "System/Target.h"
-#include "Convert/Contents.h"
 #include "Common/Refusal.h"
+#include "System/DriveList.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,7 +23,8 @@ TargetFind (OUT TARGET *Target, IN CONST CHAR8 *Path)
   struct stat Status;
 
   memset (Target, 0, sizeof (*Target));
-  if (stat (FormatPath (Target->Path, "%s", Path), &Status) != 0) {
+  snprintf (Target->Path, sizeof (Target->Path), "%s", Path);
+  if (stat (Path, &Status) != 0) {
     return REFUSE ("%s: %s. `tiercache scan` lists the drives.", Path, strerror (errno));
   }
 
@@ -35,10 +36,26 @@ TargetFind (OUT TARGET *Target, IN CONST CHAR8 *Path)
     return REFUSE ("%s is neither a block device nor an image file. `tiercache scan` lists the drives.", Path);
   }
 
-  FormatPath (Target->Sysfs, SYSFS_ROOT "/dev/block/%u:%u", major (Status.st_rdev), minor (Status.st_rdev));
-  Target->Partition = (UINT32)AttributeNumber (Target->Sysfs, "partition");
-  return AttributeLink (Target->Sysfs, (Target->Partition != 0) ? ".." : ".", Target->Drive) ||
-         REFUSE ("%s is not in sysfs, so what uses it cannot be checked. Mount " SYSFS_ROOT ".", Path);
+  Target->Name = SystemResolve (SystemPath ("/sys/dev/block/%u:%u", major (Status.st_rdev), minor (Status.st_rdev)));
+  if (Target->Name.Text[0] == '\0') {
+    return REFUSE ("%s is not in sysfs, so what uses it cannot be checked. Mount /sys.", Path);
+  }
+
+  Target->Partition = (UINT32)SystemNumber (TargetAttribute (Target, "partition"));
+  Target->Drive = DiskOf (Target->Name.Text);
+  return TRUE;
+}
+
+BOOLEAN
+TargetIsImage (IN CONST TARGET *Target)
+{
+  return Target->Name.Text[0] == '\0';
+}
+
+PATH
+TargetAttribute (IN CONST TARGET *Target, IN CONST CHAR8 *Attribute)
+{
+  return SystemPath (BLOCK_FOLDER "%s/%s", Target->Name.Text, Attribute);
 }
 
 STATIC BOOLEAN
@@ -91,13 +108,13 @@ TargetOpen (IN OUT TARGET *Target, IN TARGET_ACCESS Access)
     return FALSE;
   }
 
-  if ((Target->Sysfs[0] == '\0') && !PrepareImage (Target, Access)) {
+  if (TargetIsImage (Target) && !PrepareImage (Target, Access)) {
     FileDeviceClose (&Target->File);
     return FALSE;
   }
 
   // udev leaves a locked drive alone, and so never acts on a half-finished one.
-  if ((Target->Sysfs[0] != '\0') && (Access == TargetToWrite)) {
+  if (!TargetIsImage (Target) && (Access == TargetToWrite)) {
     flock (Target->File.Descriptor, LOCK_EX);
   }
 
@@ -121,7 +138,7 @@ TargetClose (IN OUT TARGET *Target)
 BOOLEAN
 TargetCloseChanged (IN OUT TARGET *Target)
 {
-  BOOLEAN IsDrive = (Target->Device != NULL) && (Target->Sysfs[0] != '\0');
+  BOOLEAN IsDrive = (Target->Device != NULL) && !TargetIsImage (Target);
   BOOLEAN Ok = TRUE;
 
   // EINVAL: the device cannot have partitions.
@@ -132,7 +149,7 @@ TargetCloseChanged (IN OUT TARGET *Target)
 
   TargetClose (Target);
   if (IsDrive) {
-    AttributeWrite (Target->Sysfs, "uevent", "change");
+    SystemWrite (TargetAttribute (Target, "uevent"), "change");
   }
 
   return Ok;
@@ -142,13 +159,13 @@ VOID
 TargetBindPlan (IN CONST TARGET *Target, IN OUT PLAN *Plan)
 {
   CONST struct stat *Identity = &Target->File.Identity;
-  BOOLEAN IsImage = Target->Sysfs[0] == '\0';
-  DRIVE_LIST *List = DriveListRead (SYSFS_ROOT);
-  CONST DRIVE *Drive = DriveListFind (List, Target->Drive);
+  BOOLEAN IsImage = TargetIsImage (Target);
+  DRIVE_LIST *List = DriveListRead ();
+  CONST DRIVE *Drive = DriveListFind (List, Target->Drive.Text);
   UINT64 Facts[] = {
     IsImage ? Identity->st_dev : Identity->st_rdev,
     // Linux gives a new sequence number to every drive that is plugged in.
-    IsImage ? Identity->st_ino : AttributeNumber (Target->Sysfs, (Target->Partition != 0) ? "../diskseq" : "diskseq"),
+    IsImage ? Identity->st_ino : SystemNumber (SystemPath (BLOCK_FOLDER "%s/diskseq", Target->Drive.Text)),
     Target->WindowOffset,
     Target->Device->Size,
   };

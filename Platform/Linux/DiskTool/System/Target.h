@@ -8,15 +8,15 @@
 #define TARGET_H_
 
 #include "Common/FileDevice.h"
-#include "System/Request.h"
-#include "System/Sysfs.h"
+#include "Common/Gpt.h"
+#include "System/System.h"
 
 /// Must stay where it is in memory while it is open.
 typedef struct {
   CHAR8 Path[PATH_MAX];
-  CHAR8 Sysfs[PATH_MAX];        ///< Empty for an image file.
-  CHAR8 Drive[DRIVE_NAME_SIZE]; ///< The kernel's name of the whole drive.
-  UINT32 Partition;             ///< Its number; 0 for a whole drive.
+  WORD Name;        ///< The kernel's. Empty for an image file.
+  WORD Drive;       ///< The kernel's name of the whole drive.
+  UINT32 Partition; ///< Its number; 0 for a whole drive.
   UINT8 PartitionGuid[GUID_SIZE];
   UINT64 WindowOffset; ///< The cache partition of a carved image.
   UINT64 WindowSize;
@@ -34,17 +34,13 @@ typedef enum {
 BOOLEAN
 TargetFind (OUT TARGET *Target, IN CONST CHAR8 *Path);
 
-/** Turns a drive that `carve` has prepared into its cache partition, and leaves any other as it is. **/
+/** Tells whether a target is an image file, and not a block device. **/
 BOOLEAN
-TargetNarrowToCache (IN OUT TARGET *Target);
+TargetIsImage (IN CONST TARGET *Target);
 
-/** Refuses the driver's own partition, and anything on a module that has an Intel RST volume. **/
-BOOLEAN
-TargetCheckSurroundings (IN OUT TARGET *Target);
-
-/** Refuses two targets that overlap. **/
-BOOLEAN
-TargetCheckApart (IN CONST TARGET *Cache, IN CONST TARGET *Backing);
+/** Returns a file in a block device's sysfs folder. **/
+PATH
+TargetAttribute (IN CONST TARGET *Target, IN CONST CHAR8 *Attribute);
 
 /** Sets Target->Device. An image's sector size is told from its superblock or GPT. **/
 BOOLEAN
@@ -61,13 +57,5 @@ TargetCloseChanged (IN OUT TARGET *Target);
 /** Makes a plan's id depend on which drive or file an open target is. **/
 VOID
 TargetBindPlan (IN CONST TARGET *Target, IN OUT PLAN *Plan);
-
-/** Names a target for a request. **/
-BOOLEAN
-TargetIdentify (IN CONST TARGET *Target, OUT DRIVE_IDENTITY *Identity);
-
-/** Finds what TargetIdentify() named. **/
-BOOLEAN
-TargetLocate (OUT TARGET *Target, IN CONST DRIVE_IDENTITY *Identity);
 
 #endif

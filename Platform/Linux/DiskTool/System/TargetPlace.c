@@ -4,20 +4,18 @@
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
-#include "Convert/Contents.h"
+#include "Common/Contents.h"
 #include "Common/Refusal.h"
-#include "System/Target.h"
+#include "System/DriveList.h"
+#include "System/TargetPlace.h"
 
 #include <Library/BaseMemoryLib.h>
-#include <dirent.h>
 #include <stdlib.h>
 
 STATIC BOOLEAN
 FindByName (OUT TARGET *Target, IN CONST CHAR8 *Name)
 {
-  CHAR8 Path[PATH_MAX];
-
-  return TargetFind (Target, FormatPath (Path, "/dev/%s", Name));
+  return TargetFind (Target, SystemPath ("/dev/%s", Name).Text);
 }
 
 /** Reads a closed target's GPT. One that has none gets a table without entries. **/
@@ -41,30 +39,27 @@ STATIC BOOLEAN
 EnterPartition (IN OUT TARGET *Target, IN CONST GPT *Table, IN CONST GPT_ENTRY *Entry)
 {
   UINT64 Sectors = Table->BlockSize / BCACHE_SECTOR_SIZE;
-  DIR *Drive = opendir (Target->Sysfs);
-  struct dirent *Child;
-  CHAR8 Folder[PATH_MAX];
-  CHAR8 Name[NAME_MAX + 1] = "";
+  glob_t Starts = SystemList (TargetAttribute (Target, "*/start"));
+  WORD Found = { "" };
 
-  while ((Drive != NULL) && ((Child = readdir (Drive)) != NULL)) {
-    FormatPath (Folder, "%s/%s", Target->Sysfs, Child->d_name);
+  for (UINTN Index = 0; Index < Starts.gl_pathc; Index++) {
+    WORD Name = PathPart (Starts.gl_pathv[Index], 1);
+
     if (
-      (AttributeNumber (Folder, "start") == Entry->FirstLba * Sectors) &&
-      (AttributeNumber (Folder, "size") == (Entry->LastLba + 1 - Entry->FirstLba) * Sectors)) {
-      snprintf (Name, sizeof (Name), "%s", Child->d_name);
+      (SystemNumber (SystemPath (BLOCK_FOLDER "%s/start", Name.Text)) == Entry->FirstLba * Sectors) &&
+      (SystemNumber (SystemPath (BLOCK_FOLDER "%s/size", Name.Text)) ==
+       (Entry->LastLba + 1 - Entry->FirstLba) * Sectors)) {
+      Found = Name;
     }
   }
 
-  if (Drive != NULL) {
-    closedir (Drive);
-  }
-
-  if (Name[0] == '\0') {
+  globfree (&Starts);
+  if (Found.Text[0] == '\0') {
     return REFUSE (
       "Linux has not read the partition table of %s. Run `blockdev --rereadpt` on it, or restart.", Target->Path);
   }
 
-  return FindByName (Target, Name);
+  return FindByName (Target, Found.Text);
 }
 
 BOOLEAN
@@ -82,7 +77,7 @@ TargetNarrowToCache (IN OUT TARGET *Target)
     return TRUE;
   }
 
-  if (Target->Sysfs[0] != '\0') {
+  if (!TargetIsImage (Target)) {
     return EnterPartition (Target, &Table, Entry);
   }
 
@@ -99,7 +94,7 @@ CheckPartition (IN OUT TARGET *Target)
   CONST GPT_ENTRY *Entry;
   CHAR8 Name[GPT_NAME_LENGTH + 1];
 
-  if (!FindByName (&Drive, Target->Drive) || !ReadTable (&Drive, &Table)) {
+  if (!FindByName (&Drive, Target->Drive.Text) || !ReadTable (&Drive, &Table)) {
     return FALSE;
   }
 
@@ -132,23 +127,23 @@ TargetCheckSurroundings (IN OUT TARGET *Target)
   CONST DRIVE *Partner = NULL;
   BOOLEAN Ok;
 
-  if (Target->Sysfs[0] == '\0') {
+  if (TargetIsImage (Target)) {
     return TRUE;
   }
 
-  if ((Target->Partition != 0) && (!CheckPartition (Target) || !CheckDriveNotRst (Target->Drive))) {
+  if ((Target->Partition != 0) && (!CheckPartition (Target) || !CheckDriveNotRst (Target->Drive.Text))) {
     return FALSE;
   }
 
   // The Optane half of an RST volume may carry no signature of its own.
-  List = DriveListRead (SYSFS_ROOT);
-  Drive = DriveListFind (List, Target->Drive);
+  List = DriveListRead ();
+  Drive = DriveListFind (List, Target->Drive.Text);
   ModuleRecognise (List->Controllers, List->ControllerCount);
   if ((Drive != NULL) && (Drive->Controller != NULL)) {
     Partner = DriveListOwner (List, Drive->Controller->Partner);
   }
 
-  Ok = (Partner == NULL) || CheckDriveNotRst (Partner->Name);
+  Ok = (Partner == NULL) || CheckDriveNotRst (Partner->Name.Text);
   free (List);
   return Ok;
 }
@@ -156,8 +151,6 @@ TargetCheckSurroundings (IN OUT TARGET *Target)
 BOOLEAN
 TargetCheckApart (IN CONST TARGET *Cache, IN CONST TARGET *Backing)
 {
-  CHAR8 Holder[PATH_MAX];
-
   if (IsSameDevice (Cache->Path, Backing->Path)) {
     return REFUSE (
       "%s and %s are the same device. Name the fast drive with --cache, and the slow one with --backing.",
@@ -165,13 +158,14 @@ TargetCheckApart (IN CONST TARGET *Cache, IN CONST TARGET *Backing)
       Backing->Path);
   }
 
-  if ((Cache->Sysfs[0] == '\0') || (Backing->Sysfs[0] == '\0')) {
+  if (TargetIsImage (Cache) || TargetIsImage (Backing)) {
     return TRUE;
   }
 
   if (
-    ((strcmp (Cache->Drive, Backing->Drive) == 0) && ((Cache->Partition == 0) || (Backing->Partition == 0))) ||
-    AttributeExists (Backing->Sysfs, FormatPath (Holder, "holders/%s", Cache->Drive))) {
+    ((strcmp (Cache->Drive.Text, Backing->Drive.Text) == 0) &&
+     ((Cache->Partition == 0) || (Backing->Partition == 0))) ||
+    SystemHas (SystemPath (BLOCK_FOLDER "%s/holders/%s", Backing->Name.Text, Cache->Drive.Text))) {
     return REFUSE (
       "%s and %s overlap: one lies inside the other. Put the cache on another drive.", Cache->Path, Backing->Path);
   }
@@ -201,8 +195,8 @@ FindOnly (IN CONST DRIVE_LIST *List, IN CONST CHAR8 *Serial, IN UINT64 Size)
 BOOLEAN
 TargetIdentify (IN CONST TARGET *Target, OUT DRIVE_IDENTITY *Identity)
 {
-  DRIVE_LIST *List = DriveListRead (SYSFS_ROOT);
-  CONST DRIVE *Drive = DriveListFind (List, Target->Drive);
+  DRIVE_LIST *List = DriveListRead ();
+  CONST DRIVE *Drive = DriveListFind (List, Target->Drive.Text);
   BOOLEAN Ok;
 
   Ok = (Drive != NULL) && (FindOnly (List, Drive->Serial, Drive->Size) == Drive) &&
@@ -223,9 +217,9 @@ TargetIdentify (IN CONST TARGET *Target, OUT DRIVE_IDENTITY *Identity)
 BOOLEAN
 TargetLocate (OUT TARGET *Target, IN CONST DRIVE_IDENTITY *Identity)
 {
-  DRIVE_LIST *List = DriveListRead (SYSFS_ROOT);
+  DRIVE_LIST *List = DriveListRead ();
   CONST DRIVE *Drive = FindOnly (List, Identity->Serial, Identity->DriveSize);
-  BOOLEAN Found = (Drive != NULL) && FindByName (Target, Drive->Name);
+  BOOLEAN Found = (Drive != NULL) && FindByName (Target, Drive->Name.Text);
   GPT Table;
 
   free (List);

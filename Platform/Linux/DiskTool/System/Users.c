@@ -7,10 +7,8 @@
 #include "System/Users.h"
 #include "Common/Refusal.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -30,50 +28,49 @@ IsBusy (IN CONST CHAR8 *Path)
   return FALSE;
 }
 
-BOOLEAN
-UsersIncludeBcache (IN CONST TARGET *Target OPTIONAL)
+/** Tells whether a path in sysfs leads to a block device's own folder. **/
+STATIC BOOLEAN
+LeadsTo (IN PATH Path, IN CONST TARGET *Target)
 {
-  CHAR8 Owner[DRIVE_NAME_SIZE];
-
-  // A volume's own "bcache" is a link to its backing's.
-  return (Target != NULL) && (Target->Sysfs[0] != '\0') && AttributeLink (Target->Sysfs, "bcache/..", Owner) &&
-         ((Target->Partition != 0) || (strcmp (Owner, Target->Drive) == 0));
+  return !TargetIsImage (Target) && (strcmp (SystemResolve (Path).Text, Target->Name.Text) == 0);
 }
 
 BOOLEAN
-UsersFindVolume (IN CONST TARGET *Backing, OUT CHAR8 *Path)
+UsersIncludeBcache (IN CONST TARGET *Target OPTIONAL)
 {
-  CHAR8 Name[DRIVE_NAME_SIZE];
+  // A volume has a "bcache" too, but that is a link to its backing's.
+  return (Target != NULL) && LeadsTo (TargetAttribute (Target, "bcache/.."), Target);
+}
 
-  if (!UsersIncludeBcache (Backing) || !AttributeLink (Backing->Sysfs, "bcache/dev", Name)) {
-    return FALSE;
-  }
+BOOLEAN
+UsersFindVolume (IN CONST TARGET *Backing, OUT PATH *Node)
+{
+  WORD Name = SystemResolve (TargetAttribute (Backing, "bcache/dev"));
 
-  FormatPath (Path, "/dev/%s", Name);
-  return TRUE;
+  *Node = SystemPath ("/dev/%s", Name.Text);
+  return UsersIncludeBcache (Backing) && (Name.Text[0] != '\0');
+}
+
+WORD
+UsersFindCache (IN CONST TARGET *Backing)
+{
+  return UsersIncludeBcache (Backing) ? SystemResolve (TargetAttribute (Backing, "bcache/cache/cache0/.."))
+                                      : (WORD){ "" };
 }
 
 STATIC BOOLEAN
 CheckNoLoopDevice (IN CONST TARGET *Image)
 {
-  CHAR8 File[PATH_MAX];
-  glob_t Loops = { 0 };
+  glob_t Loops = SystemList (SystemPath (BLOCK_FOLDER "loop*/loop/backing_file"));
   BOOLEAN Busy = FALSE;
 
-  glob (SYSFS_ROOT "/block/loop*/loop/backing_file", 0, NULL, &Loops);
   for (UINTN Index = 0; Index < Loops.gl_pathc; Index++) {
-    FILE *Attribute = fopen (Loops.gl_pathv[Index], "re");
+    CHAR8 File[PATH_MAX + 1] = "";
 
-    if (Attribute == NULL) {
-      continue;
-    }
-
-    if (fgets (File, sizeof (File), Attribute) != NULL) {
-      File[strcspn (File, "\n")] = '\0';
-      Busy |= IsSameDevice (File, Image->Path);
-    }
-
-    fclose (Attribute);
+    SystemReadBytes (
+      SystemPath (BLOCK_FOLDER "%s/loop/backing_file", PathPart (Loops.gl_pathv[Index], 2).Text), File, PATH_MAX);
+    File[strcspn (File, "\n")] = '\0';
+    Busy |= IsSameDevice (File, Image->Path);
   }
 
   globfree (&Loops);
@@ -83,18 +80,19 @@ CheckNoLoopDevice (IN CONST TARGET *Image)
 BOOLEAN
 UsersCheckIdle (IN CONST TARGET *Target OPTIONAL)
 {
-  CHAR8 Volume[PATH_MAX];
+  PATH Volume;
   BOOLEAN Busy;
 
   if (Target == NULL) {
     return TRUE;
   }
 
-  if (Target->Sysfs[0] == '\0') {
+  if (TargetIsImage (Target)) {
     return CheckNoLoopDevice (Target);
   }
 
-  Busy = UsersIncludeBcache (Target) ? UsersFindVolume (Target, Volume) && IsBusy (Volume) : IsBusy (Target->Path);
+  Busy =
+    UsersIncludeBcache (Target) ? UsersFindVolume (Target, &Volume) && IsBusy (Volume.Text) : IsBusy (Target->Path);
   return !Busy ||
          REFUSE (
            "%s is busy: something on it is mounted, or in use as swap or by LVM, LUKS or RAID. `lsblk %s` shows "
@@ -106,26 +104,23 @@ UsersCheckIdle (IN CONST TARGET *Target OPTIONAL)
 BOOLEAN
 UsersCheckCacheUnshared (IN CONST TARGET *Cache OPTIONAL, IN CONST TARGET *Backing)
 {
-  CHAR8 Set[PATH_MAX];
-  CHAR8 Link[PATH_MAX];
-  CHAR8 Ours[DRIVE_NAME_SIZE];
-  CHAR8 Served[DRIVE_NAME_SIZE];
-  struct dirent *Entry;
-  DIR *Folder;
+  glob_t Entries;
   BOOLEAN Shared = FALSE;
 
-  if (!UsersIncludeBcache (Cache) || ((Folder = opendir (FormatPath (Set, "%s/bcache/set", Cache->Sysfs))) == NULL)) {
+  if (!UsersIncludeBcache (Cache)) {
     return TRUE;
   }
 
-  AttributeLink (Backing->Sysfs, ".", Ours);
-  while ((Entry = readdir (Folder)) != NULL) {
-    if ((strncmp (Entry->d_name, "bdev", 4) == 0) || (strncmp (Entry->d_name, "volume", 6) == 0)) {
-      Shared |= !AttributeLink (Set, FormatPath (Link, "%s/..", Entry->d_name), Served) || (strcmp (Served, Ours) != 0);
+  Entries = SystemList (TargetAttribute (Cache, "bcache/set/*"));
+  for (UINTN Index = 0; Index < Entries.gl_pathc; Index++) {
+    WORD Entry = PathPart (Entries.gl_pathv[Index], 0);
+
+    if ((strncmp (Entry.Text, "bdev", 4) == 0) || (strncmp (Entry.Text, "volume", 6) == 0)) {
+      Shared |= !LeadsTo (SystemPath (BLOCK_FOLDER "%s/bcache/set/%s/..", Cache->Name.Text, Entry.Text), Backing);
     }
   }
 
-  closedir (Folder);
+  globfree (&Entries);
   return !Shared ||
          REFUSE ("%s serves another backing, which is running. Stop or disable that volume first.", Cache->Path);
 }
@@ -133,18 +128,13 @@ UsersCheckCacheUnshared (IN CONST TARGET *Cache OPTIONAL, IN CONST TARGET *Backi
 BOOLEAN
 UsersCheckCacheNamed (IN CONST TARGET *Cache OPTIONAL, IN CONST TARGET *Backing)
 {
-  CHAR8 Running[DRIVE_NAME_SIZE];
-  CHAR8 Named[DRIVE_NAME_SIZE];
+  WORD Running = UsersFindCache (Backing);
 
-  if (!UsersIncludeBcache (Backing) || !AttributeLink (Backing->Sysfs, "bcache/cache/cache0/..", Running)) {
-    return TRUE;
-  }
-
-  return (UsersIncludeBcache (Cache) && AttributeLink (Cache->Sysfs, ".", Named) && (strcmp (Named, Running) == 0)) ||
+  return (Running.Text[0] == '\0') || ((Cache != NULL) && (strcmp (Cache->Name.Text, Running.Text) == 0)) ||
          REFUSE (
            "The cache of %s is not lost: it is /dev/%s. Disable with that as --cache, and nothing is discarded.",
            Backing->Path,
-           Running);
+           Running.Text);
 }
 
 STATIC BOOLEAN
@@ -154,7 +144,7 @@ Stop (IN CONST TARGET *Target OPTIONAL, IN CONST CHAR8 *Switch)
     return TRUE;
   }
 
-  AttributeWrite (Target->Sysfs, Switch, "1");
+  SystemWrite (TargetAttribute (Target, Switch), "1");
   for (UINTN Poll = 0; Poll < STOP_POLLS; Poll++) {
     if (!UsersIncludeBcache (Target) && !IsBusy (Target->Path)) {
       return TRUE;

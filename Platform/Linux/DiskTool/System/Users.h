@@ -15,9 +15,13 @@
 BOOLEAN
 UsersIncludeBcache (IN CONST TARGET *Target OPTIONAL);
 
-/** Gives the node, in PATH_MAX bytes, of the volume that Linux runs on a backing. FALSE where it runs none. **/
+/** Gives the node of the volume that Linux runs on a backing. FALSE where it runs none. **/
 BOOLEAN
-UsersFindVolume (IN CONST TARGET *Backing, OUT CHAR8 *Path);
+UsersFindVolume (IN CONST TARGET *Backing, OUT PATH *Node);
+
+/** Returns the kernel's name of the cache that Linux has attached to a backing, or nothing. **/
+WORD
+UsersFindCache (IN CONST TARGET *Backing);
 
 /** Refuses a target that anything but an unused volume holds. **/
 BOOLEAN

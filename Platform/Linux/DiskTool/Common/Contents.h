@@ -18,11 +18,10 @@
 #define CACHE_PARTITION_NAME  "TierCache cache"
 #define RESCUE_PARTITION_NAME "TierCache rescue"
 
-/// A device is blank when this much at each end is zero. That covers every signature that blkid knows, and
-/// the first partition of a table that was removed.
+/// A blank device has this much of zeros at each end, which also covers the first partition of a removed table.
 #define BLANK_SPAN SIZE_4MB
 
-/** Tells whether both ends of a device are zero. **/
+/** Tells whether both ends of a device are zero, and libblkid finds nothing between them. **/
 BOOLEAN
 ContentsAreBlank (IN BCACHE_DEVICE *Device, OUT BOOLEAN *Blank);
 

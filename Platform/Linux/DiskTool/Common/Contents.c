@@ -4,8 +4,9 @@
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
-#include "Convert/Contents.h"
+#include "Common/Contents.h"
 #include "Common/Refusal.h"
+#include "Common/Signature.h"
 
 #include <Library/BaseMemoryLib.h>
 #include <Library/ModuleLib.h>
@@ -27,11 +28,12 @@ STATIC CONST CHAR8 *CONST mWindowsTypes[] = {
 
 STATIC CONST struct {
   CONST CHAR8 *Oem;
+  CONST CHAR8 *BlkidType;
   CONST CHAR8 *Description;
 } mWindowsFormats[] = {
-  { "-FVE-FS-", "a BitLocker volume" },
-  { "NTFS    ", "a Windows file system (NTFS)" },
-  { "ReFS", "a Windows file system (ReFS)" },
+  { "-FVE-FS-", "BitLocker", "a BitLocker volume" },
+  { "NTFS    ", "ntfs", "a Windows file system (NTFS)" },
+  { "ReFS", "ReFS", "a Windows file system (ReFS)" },
 };
 
 STATIC UINT64
@@ -52,7 +54,7 @@ ContentsAreBlank (IN BCACHE_DEVICE *Device, OUT BOOLEAN *Blank)
     return FALSE;
   }
 
-  *Blank = (Head == Span) && (Tail == Size);
+  *Blank = (Head == Span) && (Tail == Size) && (SignatureFind (Device, 0, Size, NULL).Type[0] == '\0');
   return TRUE;
 }
 
@@ -85,7 +87,7 @@ ContentsAreRst (IN BCACHE_DEVICE *Device, OUT BOOLEAN *Rst)
     return FALSE;
   }
 
-  *Rst = ModuleIsRstAnchor (Block);
+  *Rst = ModuleIsRstAnchor (Block) || SignatureIsPresent (Device, 0, Device->Size, "isw_raid_member");
   return TRUE;
 }
 
@@ -150,6 +152,13 @@ ContentsCheckNoDriver (IN BCACHE_DEVICE *Device)
   return TRUE;
 }
 
+STATIC BOOLEAN
+PartitionHolds (IN BCACHE_DEVICE *Device, IN CONST GPT *Table, IN CONST GPT_ENTRY *Entry, IN CONST CHAR8 *Type)
+{
+  return SignatureIsPresent (
+    Device, Entry->FirstLba * Table->BlockSize, (Entry->LastLba + 1 - Entry->FirstLba) * Table->BlockSize, Type);
+}
+
 BOOLEAN
 ContentsCheckNoWindows (IN BCACHE_DEVICE *Device, IN CONST GPT *Table)
 {
@@ -175,7 +184,9 @@ ContentsCheckNoWindows (IN BCACHE_DEVICE *Device, IN CONST GPT *Table)
     for (UINTN Format = 0; Format < ARRAY_SIZE (mWindowsFormats); Format++) {
       CONST CHAR8 *Oem = mWindowsFormats[Format].Oem;
 
-      if (CompareMem (Block + BOOT_SECTOR_OEM_OFFSET, Oem, strlen (Oem)) == 0) {
+      if (
+        (CompareMem (Block + BOOT_SECTOR_OEM_OFFSET, Oem, strlen (Oem)) == 0) ||
+        PartitionHolds (Device, Table, Entry, mWindowsFormats[Format].BlkidType)) {
         Found = mWindowsFormats[Format].Description;
       }
     }
@@ -199,6 +210,7 @@ ContentsCheckNotHibernated (IN BCACHE_DEVICE *Device, IN CONST GPT *Table)
   for (UINT32 Index = 0; Index < Table->Header.EntryCount; Index++) {
     CONST GPT_ENTRY *Entry = GptEntry (Table, Index);
     UINT8 Page[SIZE_4KB];
+    BOOLEAN Hibernated;
 
     if (Entry == NULL) {
       continue;
@@ -208,15 +220,18 @@ ContentsCheckNotHibernated (IN BCACHE_DEVICE *Device, IN CONST GPT *Table)
       return FALSE;
     }
 
+    Hibernated = PartitionHolds (Device, Table, Entry, "swsuspend");
     for (UINTN Kind = 0; Kind < ARRAY_SIZE (mHibernationSignatures); Kind++) {
       CONST CHAR8 *Signature = mHibernationSignatures[Kind];
 
-      if (CompareMem (Page + sizeof (Page) - SWAP_SIGNATURE_SIZE, Signature, strlen (Signature)) == 0) {
-        return REFUSE (
-          "Partition %u of %s holds a hibernated system. Start that system and shut it down first.",
-          Index + 1,
-          Device->Name);
-      }
+      Hibernated |= CompareMem (Page + sizeof (Page) - SWAP_SIGNATURE_SIZE, Signature, strlen (Signature)) == 0;
+    }
+
+    if (Hibernated) {
+      return REFUSE (
+        "Partition %u of %s holds a hibernated system. Start that system and shut it down first.",
+        Index + 1,
+        Device->Name);
     }
   }
 
