@@ -104,7 +104,10 @@ def start(machine, target="RELEASE", *, connect=True):
         # The bootindex only makes firmware connect it.
         scratch = Drive("scratch", image, "virtio", bootindex=9, device_options="addr=03.0")
         machine = dataclasses.replace(
-            machine, drives=[scratch, *machine.drives], firmware=firmware.ovmf(target), debug_log=log
+            machine,
+            drives=[scratch, *machine.drives],
+            firmware=machine.firmware or firmware.ovmf(target),
+            debug_log=log,
         )
         try:
             with uefi_shell.start(machine, files, connect=connect) as shell, image.open("r+b") as file:
