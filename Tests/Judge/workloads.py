@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache as memoised
 from pathlib import Path
 
-from Host import programs
+from Support import programs
 from Support.pairs import MIB
 from tiercache import process
 from tiercache.dev.vm import new_image
