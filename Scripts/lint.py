@@ -67,6 +67,9 @@ def checks(files: list[Path], fix: bool) -> Iterator[tuple[str, list[str]]]:
         return
     if shell:
         yield "shellcheck", ["shellcheck", "--external-sources", "--source-path=SCRIPTDIR", *shell]
+    if any(file.is_relative_to("Scripts/tiercache") or file.name == "pyproject.toml" for file in files):
+        linter = Path(sys.executable).with_name("lint-imports")
+        yield "import-linter", ["env", "PYTHONPATH=Scripts", str(linter), "--no-cache"]
     if typed:
         yield "mypy", [sys.executable, "-m", "mypy", *typed]
     for file in c_files:

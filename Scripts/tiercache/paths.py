@@ -8,6 +8,9 @@ from tiercache import __version__
 _PACKAGE = Path(__file__).resolve().parent
 _BUNDLED_SOURCES = _PACKAGE / "_source"
 
+# Only the Debian package and `make install` have this folder.
+PREBUILT = _PACKAGE / "_prebuilt"
+
 
 def in_checkout() -> bool:
     """Whether this package runs from a source checkout, as opposed to an installed copy."""

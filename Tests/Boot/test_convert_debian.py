@@ -154,8 +154,11 @@ def test_a_data_disk_is_converted_while_udev_watches(story, tmp_path):
     pair="--cache /dev/disk/by-id/nvme-*fast --backing /dev/disk/by-id/nvme-*slow --yes"
     part=/dev/disk/by-partlabel/data
     before=$(md5sum <$part)
+    echo "$(readlink -f $part) /srv ext4 noauto" >>/etc/fstab
+    tiercache enable $pair --skip-boot-checks 2>&1 | grep "/etc/fstab names /dev/nvme"
+    sed -i '$d' /etc/fstab
     for _ in 1 2; do
-      tiercache enable $pair --skip-boot-checks
+      tiercache enable $pair
       until readlink $part | grep bcache; do sleep 1; done
       udevadm settle
       [ "$(md5sum <$part)" = "$before" ]

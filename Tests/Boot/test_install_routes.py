@@ -18,10 +18,10 @@ from tiercache.dev.demo.installation import ESP_GUID, MIB
 from tiercache.dev.firmware import Ovmf
 from tiercache.dev.vm import Drive, Machine, Vm, new_image
 from tiercache.dev.vm.guest import Guest
-from tiercache.install import esp, load_options, places, variables
+from tiercache.install import esp, load_options, places
 from tiercache.rom import dump
 from tiercache.rom.inject import inject
-from tiercache.system import disktool, release
+from tiercache.system import disktool, efi_variables, release
 
 SECURE = Ovmf(FOLDER / "OVMF_CODE_4M.secboot.fd", FOLDER / "OVMF_VARS_4M.ms.fd")
 
@@ -57,12 +57,12 @@ def with_options(tmp_path, monkeypatch):
 
     def make(firmware, pair, loader, *edits):
         machine = FakeHost(tmp_path / "host", monkeypatch)
-        inner_esp = variables.Partition(1, 2048, 96 * 2048, UUID(ESP_GUID))
-        machine.variable("Boot0010", variables.load_option("debian", inner_esp, loader))
+        inner_esp = load_options.Partition(1, 2048, 96 * 2048, UUID(ESP_GUID))
+        machine.variable("Boot0010", load_options.encode("debian", inner_esp, loader))
         machine.variable("BootOrder", b"\x10\0")
         load_options.install(places.on_cache_drive(pair.cache).partition, [esp.DRIVER, esp.SETUP_PAGE])
         values = [
-            {"name": name, "guid": variables.GLOBAL, "attr": 7, "data": value.hex()}
+            {"name": name, "guid": efi_variables.GLOBAL, "attr": 7, "data": value.hex()}
             for name, value in machine.variables().items()
             if name != "SecureBoot"
         ]

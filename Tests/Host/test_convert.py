@@ -30,7 +30,7 @@ class Pair:
     def run(self, job, *options, yes=True):
         words = [job, "--backing", str(self.backing), *options, *(["--yes"] if yes else [])]
         words += ["--cache", str(self.cache)] if self.cache else []
-        code = cli.main(words + (["--skip-boot-checks"] if job == "enable" else []))
+        code = cli.main(words)
         return code, "".join(self.capfd.readouterr())
 
     def do(self, job, *options):
@@ -239,11 +239,9 @@ def test_data_on_the_cache_needs_consent(pair, offset):
     assert not any(pair.cache.read_bytes()[:: MIB // 256] + pair.cache.read_bytes()[-1:])
 
 
-def test_an_image_needs_the_boot_checks_skipped(pair):
-    before = pair.digest()
-    assert cli.main(["enable", "--yes", "--cache", str(pair.cache), "--backing", str(pair.backing)]) == 1
-    assert "--skip-boot-checks" in pair.capfd.readouterr().err
-    assert pair.digest() == before
+@pytest.mark.parametrize("options", [[], ["--skip-boot-checks"]])
+def test_an_image_needs_no_boot_checks(pair, options):
+    assert "Done." in pair.do("enable", *options)
 
 
 def test_a_locked_image_is_busy(pair):

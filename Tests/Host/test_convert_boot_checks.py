@@ -1,21 +1,25 @@
-"""What `enable` checks before it converts the running system's disk, on a folder that stands for the system."""
+"""What `enable` checks about the running system, on a folder that stands for it."""
 
-import dataclasses
 import os
 from uuid import UUID
 
 import pytest
 
 from Support.fake_host import FakeHost
-from tiercache.convert import boot_checks, enable
-from tiercache.convert.mounts import DiskUse
-from tiercache.install import variables
+from Support.gpt_disks import MIB, make_disk
+from Support.hand_off_tables import table
+from tiercache import cli, process
+from tiercache.convert import boot_checks
+from tiercache.dev.vm import new_image
+from tiercache.install import load_options
+from tiercache.system import disktool
+from tiercache.system.devices import Device
 
 ESP_GUID = "11111111-2222-4333-8444-555555555555"
+TABLE = "sys/firmware/acpi/tables/UEFI"
 LISTING = """\
 usr/bin/tiercache-disk
-usr/lib/tiercache/initramfs/start
-usr/lib/tiercache/initramfs/hooks/10-convert
+usr/lib/udev/rules.d/71-tiercache-hold.rules
 usr/lib/modules/6.1/kernel/drivers/md/bcache/bcache.ko.xz
 usr/lib/modules/6.1/kernel/fs/efivarfs/efivarfs.ko
 """
@@ -23,78 +27,131 @@ usr/lib/modules/6.1/kernel/fs/efivarfs/efivarfs.ko
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
-    """Here an initramfs is its own listing. Tests/Boot has the real ones."""
+    """The system is on nvme0n1, and sdb is a data disk. An initramfs is its own listing: Tests/Boot has real ones."""
     fake = FakeHost(tmp_path, monkeypatch)
     fake.write("bin/lsinitramfs", '#!/bin/sh\ngrep . "$1"\n').chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    fake.write(TABLE, table())
     fake.write("boot/vmlinuz-6.1", "")
     fake.write("boot/initrd.img-6.1", LISTING)
     fake.write("boot/efi/EFI/debian/grubx64.efi", "MZ part_gpt")
-    fake.write("etc/fstab", "# / was on /dev/nvme0n1p2\n/dev/disk/by-uuid/1 / ext4\n/dev/sdb1 /srv ext4\n")
-    fake.write("dev/nvme0n1p2", "")
+    fake.write("etc/fstab", "# / was on /dev/nvme0n1p2\n/dev/disk/by-uuid/1 / ext4\n/dev/sdc1 /srv ext4\n")
+    for place in ("nvme0n1", "nvme0n1/nvme0n1p1", "nvme0n1/nvme0n1p2", "sdb", "sdb/sdb1"):
+        fake.write(f"dev/{fake.block(place)}", "")
+    process.run(["sgdisk", f"--partition-guid=26:{ESP_GUID}", make_disk(tmp_path / "dev/nvme0n1")])
+    make_disk(tmp_path / "dev/sdb")
+    fake.mount("/", "nvme0n1p2")
+    fake.mount("/boot/efi", "nvme0n1p1")
     fake.link("dev/disk/by-uuid/1", "dev/nvme0n1p2")
+    fake.link("dev/disk/by-uuid/2", "dev/sdb1")
     fake.link("dev/disk/by-id/nvme-H10-part2", "dev/nvme0n1p2")
     return fake
 
 
-def problems(machine, **changes):
-    use = DiskUse(frozenset({"/dev/nvme0n1p2"}), frozenset({"/", "/boot/efi"}))
-    system = boot_checks.System(machine.root, use, {ESP_GUID}, True, enable.driver_partitions())
-    return boot_checks.problems(dataclasses.replace(system, **changes))
+@pytest.fixture
+def enable(machine, monkeypatch, capfd):
+    """Rehearse `tiercache enable`, and return its error message, or nothing."""
+    real = disktool.plan_job
+    # An image file has no serial number to store in a request.
+    monkeypatch.setattr(disktool, "plan_job", lambda words: real([each for each in words if each != "--at-next-boot"]))
+    cache = new_image(machine.root / "cache.img", 32 * MIB)
+
+    def run(disk, *options):
+        capfd.readouterr()
+        code = cli.main(["enable", f"--cache={cache}", f"--backing={machine.root}/dev/{disk}", "--dry-run", *options])
+        out, err = capfd.readouterr()
+        assert (code, "The plan:" in out) == ((1, False) if err else (0, True))
+        return err
+
+    return run
 
 
-def point_driver_at(machine, guid):
-    partition = variables.Partition(1, 2048, 4096, UUID(guid))
-    machine.variable("Driver0001", variables.load_option("TierCache", partition, "EFI/TierCacheDxe.efi"))
+def problems():
+    return [problem.message for problem in boot_checks.problems(boot_checks.examine(Device("nvme0n1")))]
 
 
-def test_a_ready_system_passes(machine):
-    assert problems(machine) == []
+def option_for(guid, label="TierCache"):
+    return load_options.encode(label, load_options.Partition(1, 2048, 4096, UUID(guid)), "EFI/file.efi")
 
 
-def test_the_driver_must_have_run(machine):
-    (problem,) = problems(machine, firmware_has_driver=False)
-    assert "install-driver" in problem
+def test_a_ready_system_passes(enable):
+    assert enable("nvme0n1") == ""
 
 
-def test_the_driver_must_be_on_another_disk(machine):
+@pytest.mark.parametrize("options", [[], ["--skip-boot-checks"]])
+def test_the_driver_must_have_run(machine, enable, options):
+    (machine.root / TABLE).unlink()
+    assert "install-driver" in enable("nvme0n1", *options)
+
+
+def test_the_driver_must_be_on_another_disk(machine, enable):
     machine.write("boot/efi/EFI/TierCacheDxe.efi", "MZ")
-    point_driver_at(machine, ESP_GUID)
-    (problem,) = problems(machine)
-    assert "stored on the disk to be converted" in problem
-    point_driver_at(machine, ESP_GUID.replace("1", "9"))
-    assert problems(machine) == []
+    machine.variable("Driver0001", option_for(ESP_GUID))
+    assert "stored on the disk to be converted" in enable("nvme0n1", "--skip-boot-checks")
+    machine.variable("Driver0001", option_for(ESP_GUID.replace("1", "9")))
+    assert problems() == []
 
 
 @pytest.mark.parametrize(
-    ("file", "content", "phrase"),
+    ("file", "content", "phrase", "can_be_skipped"),
     [
-        ("boot/efi/EFI/systemd/drivers/TierCacheDxex64.efi", "MZ", "may come from"),
-        ("boot/efi/EFI/debian/grubx64.efi", "MZ part_msdos", "--modules=part_gpt"),
-        ("usr/sbin/grub-install", "\x7fELF", "divert-grub add"),
-        ("boot/efi/EFI/Linux/unified.efi", "MZ", "cannot be checked"),
-        ("etc/fstab", "/dev/nvme0n1p2 / ext4\n", "/etc/fstab names /dev/nvme0n1p2"),
-        ("etc/crypttab", "root /dev/disk/by-id/nvme-H10-part2 none\r\n", "names /dev/disk/by-id/nvme-H10-part2"),
-        ("proc/cmdline", "quiet root=/dev/nvme0n1p2 ro\n", "UUID="),
-        ("boot/vmlinuz-6.12", "", "Kernel 6.12 has no initramfs"),
-        ("boot/initrd.img-6.1", "", "cannot be listed"),
-        ("boot/initrd.img-6.1", LISTING.replace("bcache.ko", "other.ko"), "lacks the bcache module"),
-        ("boot/initrd.img-6.1", LISTING.replace("10-convert", "other"), "lacks 10-convert"),
-        ("boot/efi/0123abcd/6.1/initrd.img-6.1", "init\n", "0123abcd/6.1/initrd.img-6.1 lacks tiercache-disk"),
+        ("boot/efi/EFI/systemd/drivers/TierCacheDxex64.efi", "MZ", "may come from", False),
+        ("boot/efi/EFI/debian/grubx64.efi", "MZ part_msdos", "--modules=part_gpt", False),
+        ("usr/sbin/grub-install", "\x7fELF", "divert-grub add", False),
+        ("boot/efi/EFI/Linux/unified.efi", "MZ", "cannot be checked", True),
+        ("etc/fstab", "/dev/nvme0n1p2 / ext4\n", "/etc/fstab names /dev/nvme0n1p2", False),
+        ("etc/crypttab", "root /dev/disk/by-id/nvme-H10-part2 none\r\n", "names /dev/disk/by-id/nvme-H10-part2", False),
+        ("proc/cmdline", "quiet root=/dev/nvme0n1p2 ro\n", "UUID=", False),
+        ("boot/vmlinuz-6.12", "", "Kernel 6.12 has no initramfs", True),
+        ("boot/initrd.img-6.1", "", "cannot be listed", True),
+        ("boot/initrd.img-6.1", LISTING.replace("bcache.ko", "other.ko"), "lacks the bcache module", False),
+        ("boot/initrd.img-6.1", LISTING.replace("hold.rules", "other"), "lacks 71-tiercache-hold.rules", False),
+        ("boot/efi/0123abcd/6.1/initrd.img-6.1", "init\n", "0123abcd/6.1/initrd.img-6.1 lacks tiercache-disk", False),
     ],
 )
-def test_each_fault_is_named(machine, file, content, phrase):
+def test_each_fault_is_named(machine, enable, file, content, phrase, can_be_skipped):
     machine.write(file, content)
-    (problem,) = problems(machine)
+    _, problem = enable("nvme0n1").splitlines()
     assert phrase in problem
+    assert (phrase not in enable("nvme0n1", "--skip-boot-checks")) == can_be_skipped
 
 
 def test_a_module_may_be_built_in(machine):
     machine.write("boot/initrd.img-6.1", LISTING.replace("efivarfs.ko", "other.ko"))
     machine.write("lib/modules/6.1/modules.builtin", "kernel/fs/efivarfs/efivarfs.ko\n")
-    assert problems(machine) == []
+    assert problems() == []
 
 
-def test_unmounted_boot_partitions_are_not_taken_for_good_ones(machine):
+def test_unmounted_boot_partitions_are_not_taken_for_good_ones(machine, enable):
     (machine.root / "boot").rename(machine.root / "elsewhere")
-    assert [problem.partition(" was")[0] for problem in problems(machine)] == ["No boot loader", "No kernel"]
+    assert [problem.partition(" was")[0] for problem in problems()] == ["No boot loader", "No kernel"]
+    assert enable("nvme0n1", "--skip-boot-checks") == ""
+
+
+@pytest.mark.parametrize(
+    "fstab", ["", "# only a comment\n", "broken\n", "UUID=2 /srv ext4\n/dev/disk/by-uuid/2 /a ext4\n"]
+)
+def test_a_data_disk_needs_no_flag_and_no_driver(machine, enable, fstab):
+    (machine.root / TABLE).unlink()
+    machine.write("boot/initrd.img-6.1", "init\n")
+    machine.write("etc/fstab", fstab)
+    assert enable("sdb") == ""
+
+
+@pytest.mark.parametrize("options", [[], ["--skip-boot-checks"]])
+@pytest.mark.parametrize(("file", "line"), [("fstab", "/dev/sdb1 /srv ext4"), ("crypttab", "data /dev/sdb1 none")])
+def test_a_data_disk_must_not_be_named_by_its_node(machine, enable, file, line, options):
+    machine.write(f"etc/{file}", f"{line}\n")
+    assert f"/etc/{file} names /dev/sdb1" in enable("sdb", *options)
+
+
+@pytest.mark.parametrize("sign", ["fstab", "firmware"])
+def test_a_disk_with_the_unmounted_esp_is_no_data_disk(machine, enable, sign):
+    (machine.root / TABLE).unlink()
+    if sign == "fstab":
+        machine.write("etc/fstab", "UUID=2 /efi vfat noauto\n")
+    else:
+        guid = disktool.partitions(machine.root / "dev/sdb")["partitions"][0]["guid"]
+        machine.variable("Boot001A", option_for(guid, "debian"))
+        machine.variable("BootCurrent", b"\x1a\0")
+    assert "did not run the TierCache driver" in enable("sdb", "--skip-boot-checks")

@@ -6,6 +6,7 @@ import pytest
 
 from Support.gpt_disks import MIB, RST_SIGNATURE, make_disk, patch
 from tiercache import cli
+from tiercache.commands.scan import describe
 from tiercache.convert import scan
 from tiercache.dev.vm import new_image
 from tiercache.system import disktool
@@ -42,6 +43,11 @@ def add_nvme(root, index, model, serial, subsystem, size, *, multipath=False):
     return new_image(root / "dev" / name, 40 * MIB)
 
 
+@pytest.fixture(autouse=True)
+def sysroot(tmp_path, monkeypatch):
+    monkeypatch.setenv("TIERCACHE_SYSROOT", str(tmp_path))
+
+
 @pytest.fixture(params=[False, True], ids=["plain", "multipath"])
 def h10(request, tmp_path):
     """The Optane half is found first."""
@@ -53,7 +59,7 @@ def h10(request, tmp_path):
 
 def test_an_h10_is_proposed_until_it_is_cached(tmp_path, h10, capsys):
     optane, nand = map(str, h10)
-    assert cli.main(["scan", "--json", "--sysfs", str(tmp_path / "sys")]) == 0
+    assert cli.main(["scan", "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
     assert [
         (each["model"], each["serial"], each["size"], each["role"], each["holds"]) for each in report["drives"]
@@ -63,20 +69,20 @@ def test_an_h10_is_proposed_until_it_is_cached(tmp_path, h10, capsys):
     ]
     assert report["modules"] == [{"product": "Optane Memory H10", "nand": nand, "optane": optane}]
     assert report["findings"] == []
-    assert f"tiercache enable --cache {optane} --backing {nand}" in scan.describe(report)
+    assert f"tiercache enable --cache {optane} --backing {nand}" in describe(report)
 
     disktool.run(["enable", "--cache", optane, "--backing", nand])
-    report = scan.scan(tmp_path / "sys")
+    report = scan.scan()
     assert report["proposal"] is None
-    assert f"a volume cached by {optane}" in scan.describe(report)
+    assert f"a volume cached by {optane}" in describe(report)
 
     new_image(h10[0], 40 * MIB)
-    assert scan.scan(tmp_path / "sys")["proposal"]["command"] == "attach"
+    assert scan.scan()["proposal"]["command"] == "attach"
 
 
 def test_one_rst_signature_marks_both_halves(tmp_path, h10):
     patch(h10[1], -1024, RST_SIGNATURE)
-    report = scan.scan(tmp_path / "sys")
+    report = scan.scan()
     assert [drive["holds"] for drive in report["drives"]] == ["rst", "rst"]
     assert [finding["name"] for finding in report["findings"]] == ["rst-volume"]
     assert report["proposal"] is None
@@ -85,27 +91,27 @@ def test_one_rst_signature_marks_both_halves(tmp_path, h10):
 def test_a_missing_half_and_vmd_are_explained(tmp_path):
     add_nvme(tmp_path, 0, *NAND).unlink()
     write(tmp_path / "sys/bus/pci/devices/0000:00:0e.0", vendor="0x8086", device="0x9a0b", **{"class": "0x010400"})
-    report = scan.scan(tmp_path / "sys")
+    report = scan.scan()
     assert [finding["name"] for finding in report["findings"]] == ["nand-only", "vmd"]
-    assert "Optane half not visible" in scan.describe(report)
-    assert "try as root" in scan.describe(report)
+    assert "Optane half not visible" in describe(report)
+    assert "try as root" in describe(report)
     assert report["proposal"] is None
 
 
 def test_a_sata_drive_has_a_serial(tmp_path):
     write(tmp_path / "sys/block/sda", size=2048)
     write(tmp_path / "sys/block/sda/device", model="Disk\x1b[2J  ", vpd_pg80=b"\0\x80\0\x0a   WD-1234")
-    (drive,) = scan.scan(tmp_path / "sys")["drives"]
+    (drive,) = scan.scan()["drives"]
     assert (drive["model"], drive["serial"]) == ("Disk?[2J", "WD-1234")
 
 
 def test_of_two_images_only_a_blank_one_is_proposed_as_the_cache(tmp_path):
     disk, cache = make_disk(tmp_path / "disk", size=64 * MIB), new_image(tmp_path / "cache", 32 * MIB)
     proposal = {"command": "enable", "cache": str(cache), "backing": str(disk)}
-    assert scan.scan(tmp_path, [disk, cache])["proposal"] == proposal
+    assert scan.scan([disk, cache])["proposal"] == proposal
     patch(cache, 0, b"data")
-    assert scan.scan(tmp_path, [disk, cache])["proposal"] is None
+    assert scan.scan([disk, cache])["proposal"] is None
 
 
-def test_no_drives(tmp_path):
-    assert "No drives were found" in scan.describe(scan.scan(tmp_path))
+def test_no_drives():
+    assert "No drives were found" in describe(scan.scan())

@@ -9,7 +9,7 @@ from Support.fake_host import FakeHost
 from Support.gpt_disks import make_disk
 from Support.hand_off_tables import table
 from tiercache.cli import main
-from tiercache.install import variables
+from tiercache.system import efi_variables
 
 RELEASE = "6.1.0-9-amd64"
 SECRET = "SECRET-0123456789"
@@ -26,7 +26,6 @@ def identify(machine, vendor, product, firmware="Vendor"):
 def machine(tmp_path, monkeypatch):
     """An unknown board with the NAND half of an H10."""
     fake = FakeHost(tmp_path / "host", monkeypatch)
-    monkeypatch.setenv("TIERCACHE_SYSROOT", str(fake.root))
     identify(fake, "Example", "Desktop")
     fake.write("proc/sys/kernel/osrelease", RELEASE)
     fake.write(f"lib/modules/{RELEASE}/modules.dep", "kernel/drivers/md/bcache/bcache.ko.xz: kernel/lib/crc64.ko\n")
@@ -65,7 +64,7 @@ def test_a_missing_half_and_a_kernel_without_bcache(machine, doctor):
 
 
 def test_a_machine_started_without_uefi(machine, doctor):
-    (machine.root / f"sys/firmware/efi/efivars/SecureBoot-{variables.GLOBAL}").unlink()
+    (machine.root / f"sys/firmware/efi/efivars/SecureBoot-{efi_variables.GLOBAL}").unlink()
     assert doctor()[1]["uefi"][0] == "problem"
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from Support.fake_host import FakeHost
 from tiercache.errors import TierCacheError
-from tiercache.system import host
+from tiercache.system import boot_guard, devices, host, mounts
 
 
 @pytest.fixture
@@ -33,11 +33,23 @@ def test_finds_a_volume_under_the_system(machine, layout):
 
 def test_boot_guard_must_be_known_to_be_off(machine):
     with pytest.raises(TierCacheError, match="modprobe msr"):
-        host.require_no_boot_guard()
+        boot_guard.require_not_enforced()
     machine.boot_guard_register(0x3_0000_006D)
     with pytest.raises(TierCacheError, match="enforces Boot Guard"):
-        host.require_no_boot_guard()
+        boot_guard.require_not_enforced()
     machine.boot_guard_register(0x1_0000_0000)
-    host.require_no_boot_guard()
+    boot_guard.require_not_enforced()
     machine.write("proc/cpuinfo", "vendor_id\t: AuthenticAMD\n")
-    assert host.boot_guard() is host.BootGuard.UNKNOWN
+    assert boot_guard.state() is boot_guard.BootGuard.UNKNOWN
+
+
+def test_odd_mount_points_are_read_as_they_are(machine):
+    machine.mount(r"/mnt/a\040b\011c\134d\012é\042", "sda2")
+    assert mounts.current()['/mnt/a b\tc\\d\né"'].devices == (devices.Device("sda2"),)
+
+
+def test_every_member_of_a_btrfs_root_counts(machine):
+    machine.block("bcache0")
+    for member in ("sda2", machine.block("bcache0/bcache0p1")):
+        machine.link(f"sys/fs/btrfs/1234/devices/{member}", f"sys/class/block/{member}")
+    assert host.boots_from_volume()

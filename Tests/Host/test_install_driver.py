@@ -10,8 +10,8 @@ from Support.fake_host import FakeHost
 from tiercache import process
 from tiercache.cli import main
 from tiercache.dev.vm import new_image
-from tiercache.install import esp, places, variables
-from tiercache.system import release
+from tiercache.install import esp, places
+from tiercache.system import efi_variables, release
 
 MIB = 1 << 20
 ESP_GUID = "11111111-2222-4333-8444-555555555555"
@@ -108,7 +108,7 @@ def test_secure_boot_needs_a_key_in_db(machine, tiercache, tmp_path):
     tiercache(*install, "--key", key, fails="both --key and --cert")
     tiercache(*install, "--key", key, "--cert", key, fails="not a certificate")
     tiercache(*install, "--key", key, "--cert", certificate, fails="not in Secure Boot's db")
-    machine.variable("db", b"list" + ssl.PEM_cert_to_DER_cert(certificate.read_text()), variables.IMAGE_SECURITY)
+    machine.variable("db", b"list" + ssl.PEM_cert_to_DER_cert(certificate.read_text()), efi_variables.IMAGE_SECURITY)
     tiercache(*install, "--key", other_key, "--cert", certificate, fails="matching pair")
     assert files_on(machine) == []
 

@@ -7,58 +7,27 @@ from pathlib import Path
 
 import pytest
 
-from Support.fake_host import FakeHost
+from Support.fake_volume import BACKING, SET, running_volume
 from Support.hand_off_tables import Entry, table
 from tiercache import cli
 from tiercache.volume import pin_files, pin_list
 
-BACKING = "sys/devices/block/vda/bcache"
-SET = "sys/fs/bcache/set"
 TABLE = "sys/firmware/acpi/tables/UEFI"
 
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
-    machine = FakeHost(tmp_path / "root", monkeypatch)
-    monkeypatch.setenv("TIERCACHE_SYSROOT", str(machine.root))
-    machine.cache_the_root()
-    for name, sectors in (("vda", 1 << 30), ("vdb", 1 << 16)):
-        machine.write(f"sys/devices/block/{machine.block(name)}/size", str(sectors))
-    files = {
-        "sys/devices/block/bcache0/size": str(1 << 30),
-        "sys/devices/block/vda/stat": "0 0 0 0",
-        "sys/devices/block/vda/device/model": "Slow drive  ",
-        "sys/devices/block/vdb/bcache/priority_stats": "Unused:\t\t59%\n",
-        f"{BACKING}/backing_dev_name": "vda",
-        f"{BACKING}/backing_dev_uuid": "00010203-0405-0607-0809-0a0b0c0d0e0f",
-        f"{BACKING}/cache_mode": "[writethrough] writeback writearound none",
-        f"{BACKING}/state": "clean",
-        f"{BACKING}/running": "1",
-        f"{BACKING}/label": "sys\x1btem",
-        f"{BACKING}/dirty_data": "1.5M",
-        f"{BACKING}/stats_total/cache_hits": "70",
-        f"{BACKING}/stats_total/cache_bypass_hits": "5",
-        f"{BACKING}/stats_total/cache_bypass_misses": "25",
-        f"{SET}/congested_read_threshold_us": "2000",
-        f"{SET}/congested_write_threshold_us": "20000",
-        "dev/bcache0": "",
-    }
-    for name, content in files.items():
-        machine.write(name, content)
-    machine.link("sys/devices/block/bcache0/bcache", BACKING)
-    machine.link(f"{BACKING}/cache", SET)
-    machine.link(f"{SET}/cache0", "sys/devices/block/vdb/bcache")
-    return machine
+    return running_volume(tmp_path / "root", monkeypatch)
 
 
 @pytest.fixture
-def tiercache(machine, capsys, monkeypatch):
-    monkeypatch.setattr("tiercache.volume.system.require_root", lambda action: None)
+def tiercache(machine, capfd, monkeypatch):
+    monkeypatch.setattr("tiercache.system.users.is_root", lambda: True)
     monkeypatch.setattr("signal.signal", lambda *_: None)
 
     def run(*words, code=0):
         assert cli.main(list(map(str, words))) == code
-        out, err = capsys.readouterr()
+        out, err = capfd.readouterr()
         return json.loads(out) if "--json" in words else err + out
 
     return run
@@ -106,6 +75,21 @@ def test_status_warns_of_an_unsafe_write_cache_and_of_a_missing_cache(machine, t
     assert "NEEDS ATTENTION\n  Warning      No cache is attached" in tiercache("status")
 
 
+@pytest.mark.parametrize(("device", "name"), [("vda", "slow"), ("vdb", "fast")])
+def test_status_shows_each_drives_write_cache_in_writeback_mode(machine, tiercache, device, name):
+    machine.write(f"{BACKING}/cache_mode", "writethrough [writeback] writearound none")
+    for each in ("vda", "vdb"):
+        machine.write(f"sys/devices/block/{each}/cache_type", "write through")
+    text = tiercache("status")
+    assert "healthy" in text
+    assert f"the {name} drive's own write cache is off" in text
+
+    machine.write(f"sys/devices/block/{device}/cache_type", "write back")
+    assert f"the {name} drive's own write cache is off" not in tiercache("status")
+    (warning,) = tiercache("status", "--json")["volumes"][0]["warnings"]
+    assert warning.startswith(f"The {name} drive's write cache is on")
+
+
 def test_watch_prints_one_object_a_line_until_interrupted(machine, capsys, monkeypatch):
     def sleep(_):
         if (machine.root / BACKING / "state").read_text() == "dirty":
@@ -136,7 +120,7 @@ def test_pins_are_added_once_listed_and_removed(machine, tiercache, tmp_path):
     (pin,) = tiercache("pin", folder, f"{folder}/", "--json")["pins"]
     assert (pin["files"], pin["bytes"], pin["fast_bytes"], pin["problem"]) == (1, 5000, 5000, None)
     assert pins.read_text() == f"# mine\n{folder}\n"
-    assert (machine.root / SET / "congested_read_threshold_us").read_text() == "2000\n"
+    assert (machine.root / SET / "congested_read_threshold_us").read_text() == "2000"
 
     shutil.rmtree(folder)
     assert "No such file" in tiercache("pin", "--refresh")
@@ -188,11 +172,11 @@ def test_a_command_brings_its_libraries():
     assert any(file.name.startswith("libc.so") for file in files)
 
 
-def test_the_pin_list_survives_editors_and_names_bad_lines(machine, capsys):
+def test_the_pin_list_survives_editors_and_names_bad_lines(machine, tiercache):
     machine.write(
         "etc/tiercache/pins", b"\xef\xbb\xbf/etc/passwd \r\n\r\n  # note\r\nrelative\r\n\t/USR/Bin/\r\n/a\0b\n/\xff"
     )
     assert pin_list.load() == [Path("/etc/passwd"), Path("/usr/bin"), Path(os.fsdecode(b"/\xff"))]
-    complaints = capsys.readouterr().err.splitlines()
+    complaints = [line for line in tiercache("pin").splitlines() if line.startswith("tiercache: ")]
     assert len(complaints) == 2
     assert "line 4: skipping 'relative'" in complaints[0]

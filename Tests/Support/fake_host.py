@@ -1,7 +1,6 @@
 """A folder that stands for a machine's /proc, /sys and /dev."""
 
-from tiercache.install import variables
-from tiercache.system import host
+from tiercache.system import efi_variables
 
 
 class FakeHost:
@@ -10,7 +9,7 @@ class FakeHost:
     def __init__(self, root, monkeypatch):
         self.root = root
         self._devices = {}
-        monkeypatch.setattr(host, "ROOT", root)
+        monkeypatch.setenv("TIERCACHE_SYSROOT", str(root))
         self.write("proc/cpuinfo", "vendor_id\t: GenuineIntel\n")
         self.variable("SecureBoot", b"\0")
         self.block("sda")
@@ -26,7 +25,7 @@ class FakeHost:
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)
         (self.root / name).symlink_to(self.root / target)
 
-    def variable(self, name, value, vendor=variables.GLOBAL):
+    def variable(self, name, value, vendor=efi_variables.GLOBAL):
         self.write(f"sys/firmware/efi/efivars/{name}-{vendor}", b"\7\0\0\0" + value)
 
     def variables(self):

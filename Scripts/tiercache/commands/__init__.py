@@ -1,7 +1,8 @@
-"""One module per command.
+"""One module per command, with only its arguments and its text.
 
 Each exposes `register(subparsers)`, which adds its parser and sets `run` to a function that takes the parsed
-arguments and returns the exit code. Modules whose names start with an underscore are helpers.
+arguments and returns the exit code. That function imports its workflow, so a command loads no other's code.
+Modules whose names start with an underscore are helpers.
 """
 
 from __future__ import annotations

@@ -1,10 +1,15 @@
 """Options of the commands that put the driver somewhere."""
 
+from __future__ import annotations
+
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tiercache.errors import TierCacheError
-from tiercache.install.signing import Signer
+
+if TYPE_CHECKING:
+    from tiercache.install.signing import Signer
 
 
 def add_setup_page(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +24,8 @@ def add_signing(parser: argparse.ArgumentParser) -> None:
 
 
 def signer(arguments: argparse.Namespace) -> Signer | None:
+    from tiercache.install.signing import Signer
+
     if bool(arguments.key) != bool(arguments.cert):
         raise TierCacheError("Signing needs both --key and --cert.")
     return Signer(arguments.key, arguments.cert) if arguments.key else None

@@ -1,12 +1,9 @@
 """`tiercache attach`"""
 
-import argparse
-
-from tiercache.commands import Subparsers, add_command
-from tiercache.convert import jobs
+from tiercache.commands import Subparsers, _jobs, add_command
 
 _DETAILS = """\
-For a volume that was detached, or whose cache drive was replaced. The mode becomes writethrough.
+For a volume that was detached, or whose fast drive was replaced. The mode becomes writethrough.
 On the running system's own disk, the work is done at the next boot.
 
 example:
@@ -15,9 +12,4 @@ example:
 
 def register(subparsers: Subparsers) -> None:
     parser = add_command(subparsers, "attach", "give an uncached volume a freshly formatted cache", _DETAILS)
-    jobs.add_options(parser, ["--wipe-cache", "--discard-dirty"])
-    parser.set_defaults(run=run)
-
-
-def run(arguments: argparse.Namespace) -> int:
-    return jobs.run("attach", arguments, jobs.check_request_will_run)
+    _jobs.add_options(parser, "attach", ["--wipe-cache", "--discard-dirty"])

@@ -1,9 +1,6 @@
 """`tiercache create`"""
 
-import argparse
-
-from tiercache.commands import Subparsers, add_command
-from tiercache.convert import jobs
+from tiercache.commands import Subparsers, _jobs, add_command
 
 _DETAILS = """\
 Linux shows the volume as /dev/bcacheN. Partition that like any disk.
@@ -14,9 +11,4 @@ example:
 
 def register(subparsers: Subparsers) -> None:
     parser = add_command(subparsers, "create", "make a new, empty cached volume", _DETAILS)
-    jobs.add_options(parser, ["--wipe-cache", "--wipe-backing"])
-    parser.set_defaults(run=run)
-
-
-def run(arguments: argparse.Namespace) -> int:
-    return jobs.run("create", arguments)
+    _jobs.add_options(parser, "create", ["--wipe-cache", "--wipe-backing"])

@@ -1,15 +1,15 @@
 """`tiercache doctor`"""
 
 import argparse
+import dataclasses
 import json
 import textwrap
 from pathlib import Path
 
 from tiercache.commands import Subparsers, add_command
-from tiercache.doctor import checks
 
 _DETAILS = """\
-Changes nothing. Run it as root, which it needs to ask the CPU and firmware.
+Changes nothing. It needs root to ask the CPU and the firmware.
 The exit status is 1 if it finds a problem. The report holds no serial numbers.
 
 examples:
@@ -26,15 +26,17 @@ def register(subparsers: Subparsers) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    from tiercache.doctor import checks
+
     report = checks.report()
-    as_json = json.dumps(report, indent=2)
+    as_json = json.dumps(dataclasses.asdict(report), indent=2)
     if arguments.report:
         arguments.report.write_text(as_json + "\n")
     if arguments.json:
         print(as_json)
     else:
-        for check in report["checks"]:
-            label = f"{check['result']:<8} {check['name']:<12} "
-            print(textwrap.fill(check["message"], 80, initial_indent=label, subsequent_indent=" " * len(label)))
-        print(f"\n{report['advice']}")
-    return int(any(check["result"] == "problem" for check in report["checks"]))
+        for check in report.checks:
+            label = f"{check.result:<8} {check.name:<12} "
+            print(textwrap.fill(check.message, 80, initial_indent=label, subsequent_indent=" " * len(label)))
+        print(f"\n{report.advice}")
+    return int(any(check.result == "problem" for check in report.checks))

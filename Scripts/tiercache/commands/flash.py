@@ -6,10 +6,6 @@ from pathlib import Path
 
 from tiercache.commands import Subparsers, _driver_options, add_command
 from tiercache.commands._confirm import add_confirmation_options, confirm
-from tiercache.rom import dump, files, flash
-from tiercache.rom.flashrom import Chip
-from tiercache.rom.inject import inject
-from tiercache.system import host, release
 
 _DETAILS = """\
 A bad flash can leave a board that does not start. `tiercache install-driver`
@@ -38,35 +34,25 @@ def register(subparsers: Subparsers) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    from tiercache.rom import flash
+    from tiercache.rom.flashrom import Chip
+
     chip = Chip(arguments.programmer, arguments.chip)
     backup = (arguments.backup or Path(time.strftime("firmware-%Y%m%d-%H%M%S.bin"))).absolute()
-    files.require_new(backup)
-    if arguments.restore:
-        host.require_uncached_root("old firmware without the driver is restored")
-        new = dump.read(arguments.restore)
-    elif chip.is_this_machines:
-        host.require_no_boot_guard()
-
-    old = flash.read_twice(chip)
+    reading = flash.read(chip, backup, arguments.restore, dry_run=arguments.dry_run)
     if not arguments.dry_run:
-        files.save_new(backup, old)
         print(f"Saved the chip's contents in {backup}. Keep a copy on another machine.")
-    flash.require_writable(chip)
-
-    if arguments.restore:
-        flash.require_restorable(new, old)
-        span, what = dump.bios_region(new), f"the BIOS region of {arguments.restore}"
-    else:
-        original = dump.parse(old)
-        new = inject(original, release.drivers(".ffs", setup_page=arguments.setup_page))
-        # Not the whole BIOS region: running firmware may have changed its variables since the read.
-        span, what = original.outer.span, "the BIOS region's DXE volume, with the driver,"
-    if new[span.start : span.stop] == old[span.start : span.stop]:
+    plan = flash.plan(reading, setup_page=arguments.setup_page)
+    if not plan.changes_chip:
         print("The chip already holds this. Nothing was written.")
         return 0
 
-    print(f"Plan: write {what} to {span.start:#x}-{span.stop - 1:#x}. Losing power meanwhile can brick the board.")
+    what = "the BIOS region's DXE volume, with the driver,"
+    if arguments.restore:
+        what = f"the BIOS region of {arguments.restore}"
+    where = f"{plan.span.start:#x}-{plan.span.stop - 1:#x}"
+    print(f"Plan: write {what} to {where}. A power cut meanwhile can leave the board unable to start.")
     if confirm(arguments):
-        flash.write(chip, old, new, span, arguments.restore or backup)
+        flash.write(plan, arguments.restore or backup)
         print("Written and verified.")
     return 0

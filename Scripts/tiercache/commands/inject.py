@@ -4,12 +4,9 @@ import argparse
 from pathlib import Path
 
 from tiercache.commands import Subparsers, _driver_options, add_command
-from tiercache.rom import dump, files, protection
-from tiercache.rom.inject import inject
-from tiercache.system import release
 
 _DETAILS = """\
-The result is checked by two other parsers, and a refusal leaves no output.
+Two independent parsers check the result. If the dump is refused, no file is written.
 
 example:
   tiercache inject dump.bin -o with-driver.bin
@@ -25,15 +22,11 @@ def register(subparsers: Subparsers) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    files.require_new(arguments.output)
-    original = dump.parse(dump.read(arguments.input))
-    # Before a first use builds the drivers.
-    protection.require_unprotected(original)
-    image = inject(original, release.drivers(".ffs", setup_page=arguments.setup_page))
-    files.save_new(arguments.output, image)
-    span = original.outer.span
-    if image == original.data:
-        print(f"{arguments.input} already has this driver. {arguments.output} is a copy of it.")
+    from tiercache.rom.inject import inject_file
+
+    report = inject_file(arguments.input, arguments.output, setup_page=arguments.setup_page)
+    if report.changed:
+        print(f"Wrote {arguments.output}. Only the volume at {report.span.start:#x}-{report.span.stop - 1:#x} changed.")
     else:
-        print(f"Wrote {arguments.output}. Only the volume at {span.start:#x}-{span.stop - 1:#x} changed.")
+        print(f"{arguments.input} already has this driver. {arguments.output} is a copy of it.")
     return 0

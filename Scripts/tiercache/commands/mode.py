@@ -1,15 +1,15 @@
-"""`tiercache mode`."""
+"""`tiercache mode`"""
 
 import argparse
 
-from tiercache.commands import Subparsers, add_command
-from tiercache.volume import mode, sysfs, system
+from tiercache.commands import Subparsers, _modes, add_command
 
-_DETAILS = """\
+_MODES = "\n".join(f"  {name:14}{handling}" for name, (_, handling) in _modes.DESCRIPTIONS.items())
+_DETAILS = f"""\
+The mode lasts across restarts. Leaving writeback waits until the slow drive has everything.
+
 modes:
-  writethrough  writes go to both drives; losing the fast one loses nothing
-  writeback     writes go to the fast drive first; the volume then needs both
-  writearound   writes go to the slow drive, and only reads are cached
+{_MODES}
 
 example:
   sudo tiercache mode writeback
@@ -17,18 +17,16 @@ example:
 
 
 def register(subparsers: Subparsers) -> None:
-    """Add the command."""
     parser = add_command(subparsers, "mode", "choose how writes are cached", _DETAILS)
-    parser.add_argument("mode", type=lambda text: text.strip().lower(), choices=mode.MODES)
-    parser.add_argument("--volume", help="a device or a label, where there are several volumes")
+    parser.add_argument("mode", type=lambda text: text.strip().lower(), choices=list(_modes.DESCRIPTIONS))
+    parser.add_argument("--volume", help="the volume's device or label, if there are several")
     parser.set_defaults(run=_run)
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    from tiercache.system import disktool, users
+    from tiercache.volume import sysfs
+
     volume = sysfs.choose(arguments.volume)
-    system.require_root("change the mode")
-    mode.change(volume, arguments.mode)
-    print(f"/dev/{volume.name} is in {arguments.mode} mode.")
-    if arguments.mode == "writeback":
-        print("The slow drive's write cache is off. From now on the volume needs both drives.")
-    return 0
+    users.require_root("change the mode")
+    return disktool.set_mode(volume.name, arguments.mode)

@@ -1,20 +1,27 @@
-"""`tiercache pin` and `tiercache unpin`."""
+"""`tiercache pin` and `tiercache unpin`"""
+
+from __future__ import annotations
 
 import argparse
+import dataclasses
 import json
 import signal
 import sys
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tiercache.commands import Subparsers, add_command
-from tiercache.errors import TierCacheError
+from tiercache.commands._terminal import is_logged, printable
 from tiercache.units import format_size
-from tiercache.volume import pin_files, pin_list, refresh, system
+
+if TYPE_CHECKING:
+    from tiercache.volume.pin_record import Report
 
 _DETAILS = """\
 bcache has no true pinning, so this is best effort: pinned files are read again
 after each boot, after each package update and every four hours. A program
-brings its shared libraries, and a folder everything in it.
+is pinned with its shared libraries, and a folder with everything in it.
+Links are followed only if nobody but root can change them. Without sudo, the
+list has only the pins that every user can read.
 
 examples:
   sudo tiercache pin gimp /usr/lib/firefox-esr
@@ -23,7 +30,6 @@ examples:
 
 
 def register(subparsers: Subparsers) -> None:
-    """Add both commands."""
     parser = add_command(subparsers, "pin", "keep files and applications on the fast drive (best effort)", _DETAILS)
     parser.add_argument("paths", nargs="*", metavar="PATH", help="a file, a folder or a command")
     parser.add_argument("--refresh", action="store_true", help="read the pins and the boot loader's data now")
@@ -35,50 +41,49 @@ def register(subparsers: Subparsers) -> None:
     parser.set_defaults(run=_unpin)
 
 
-def _add(names: list[str]) -> None:
-    paths = [pin_files.locate(name) for name in names]
-    for path in paths:
-        if not (path.is_file() or path.is_dir()):
-            raise TierCacheError(f"{path} is not a file, a folder or a command. Nothing was pinned.")
-        if pin_files.Mounts().volume_of(path.resolve()) is None:
-            raise TierCacheError(f"{path} is not on a cached volume. Nothing was pinned.")
-    pin_list.add(paths)
-
-
-def _print_table(pins: list[dict[str, Any]]) -> None:
-    if not pins:
+def _print_table(report: Report) -> None:
+    if report.pins:
+        print(f"{'SIZE':>10}  {'FILES':>6}  {'FAST':>4}  {'REFRESHED':16}  PATH")
+        for pin in report.pins:
+            share = f"{100 * pin.fast_bytes // pin.bytes}%" if pin.bytes else "-"
+            when = pin.refreshed[:16].replace("T", " ") if pin.refreshed else "never"
+            text = printable(pin.path + (f"  ({pin.problem})" if pin.problem else ""))
+            print(f"{format_size(pin.bytes):>10}  {pin.files:>6}  {share:>4}  {when:16}  {text}")
+        print("FAST is the share that was already on the fast drive at that refresh. Pinning is best effort.")
+    elif not report.hidden:
         print("Nothing is pinned.")
-        return
-    print(f"{'SIZE':>10}  {'FILES':>6}  {'FAST':>4}  {'REFRESHED':16}  PATH")
-    for pin in pins:
-        share = f"{100 * pin['fast_bytes'] // pin['bytes']}%" if pin["bytes"] else "-"
-        when = pin["refreshed"][:16].replace("T", " ") if pin["refreshed"] else "never"
-        text = pin["path"] + (f"  ({pin['problem']})" if pin["problem"] else "")
-        text = text.encode(errors="backslashreplace").decode()
-        print(f"{format_size(pin['bytes']):>10}  {pin['files']:>6}  {share:>4}  {when:16}  {text}")
-    print("FAST is the share that was already on the fast drive at that refresh. Pinning is best effort.")
+    if report.hidden:
+        print(f"Pins not shown: {report.hidden}. `sudo tiercache pin` lists them all.")
 
 
 def _pin(arguments: argparse.Namespace) -> int:
+    from tiercache.system import users
+    from tiercache.volume import pin_list, pin_record, pins, refresh
+
+    if arguments.paths:
+        pins.add(arguments.paths)
     if arguments.paths or arguments.refresh:
-        system.require_root("pin or refresh files")
-        if arguments.paths:
-            _add(arguments.paths)
-        # Unwind when systemd stops us, so that the tuning is put back.
+        # A refresh that systemd stops has not failed.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        refresh.refresh()
-    pins = refresh.report()
+        if problem := refresh.refresh().loader_problem:
+            print(f"tiercache: the boot loader's data was not cached: {problem}", file=sys.stderr)
+
+    only_root_reads = users.is_root() and not is_logged()
+    for number, line in pin_list.bad_lines().items() if users.is_root() else ():
+        what = repr(line[:80]) if only_root_reads else "this line"
+        complaint = f"{pin_list.FILE}, line {number}: skipping {what}, which is not an absolute path"
+        print(f"tiercache: {complaint}", file=sys.stderr)
+    report = pin_record.full_report() if only_root_reads else pin_record.public_report()
     if arguments.json:
-        print(json.dumps({"pins": pins}, indent=2))
+        print(json.dumps(dataclasses.asdict(report), indent=2))
     else:
-        _print_table(pins)
+        _print_table(report)
     return 0
 
 
 def _unpin(arguments: argparse.Namespace) -> int:
-    system.require_root("unpin files")
-    paths = [pin_files.locate(name) for name in arguments.paths]
-    pin_list.remove(paths)
-    for path in paths:
-        print(f"Unpinned {path}")
+    from tiercache.volume import pins
+
+    for path in pins.remove(arguments.paths):
+        print(f"Unpinned {printable(str(path))}")
     return 0

@@ -4,20 +4,16 @@ import argparse
 from pathlib import Path
 
 from tiercache.commands import Subparsers, _driver_options, add_command
-from tiercache.install import esp, places
-from tiercache.rom import files
 
 _DETAILS = """\
 A machine started from the stick loads the driver and boots its cached volume.
-Keep one for the day that the cache drive fails or a firmware update removes
+Keep one in case the fast drive fails or a firmware update removes
 the driver.
 
 example:
   tiercache rescue-image -o rescue.img
   dd if=rescue.img of=/dev/disk/by-id/usb-YOUR_STICK bs=1M conv=fsync
 """
-
-_GPT_ROOM_MIB = 2
 
 
 def register(subparsers: Subparsers) -> None:
@@ -29,18 +25,11 @@ def register(subparsers: Subparsers) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    image: Path = arguments.output
-    files.require_new(image)
+    from tiercache.install import rescue_image
+
     signer = _driver_options.signer(arguments)
-    contents = esp.contents(signer, setup_page=arguments.setup_page)
-    with image.open("xb") as file:
-        file.truncate((esp.SIZE_MIB + _GPT_ROOM_MIB) << 20)
-    try:
-        places.carve(image, contents, "--esp-only")
-    except BaseException:
-        image.unlink()
-        raise
-    print(f"Wrote {image}. Copy it to a USB stick with dd, and try it once.")
+    rescue_image.write(arguments.output, signer, setup_page=arguments.setup_page)
+    print(f"Wrote {arguments.output}. Copy it to a USB stick with dd, and try it once.")
     if signer is None:
         print("It is unsigned, so it starts only while Secure Boot is off.")
     return 0

@@ -1,4 +1,4 @@
-"""`tiercache status`."""
+"""`tiercache status`"""
 
 import argparse
 import contextlib
@@ -6,13 +6,12 @@ import json
 import sys
 import time
 
-from tiercache.commands import Subparsers, add_command
-from tiercache.volume import status, status_text
+from tiercache.commands import Subparsers, _status_text, add_command
 
 _INTERVAL = 2
 _CLEAR_SCREEN = "\x1b[H\x1b[J"
 _DETAILS = """\
-Wear and the firmware's report need root.
+Only root is shown the drives' wear and the firmware's report.
 
 examples:
   sudo tiercache status
@@ -21,7 +20,6 @@ examples:
 
 
 def register(subparsers: Subparsers) -> None:
-    """Add the command."""
     parser = add_command(subparsers, "status", "show what the cache is doing, and what firmware did", _DETAILS)
     parser.add_argument("--watch", action="store_true", help=f"repeat every {_INTERVAL} seconds, until Ctrl-C")
     parser.add_argument("--json", action="store_true", help="print JSON")
@@ -29,11 +27,13 @@ def register(subparsers: Subparsers) -> None:
 
 
 def _show(arguments: argparse.Namespace) -> None:
+    from tiercache.volume import status
+
     report = status.gather()
     if arguments.json:
         text = json.dumps(report, indent=None if arguments.watch else 2)
     else:
-        text = status_text.render(report)
+        text = _status_text.render(report)
         if arguments.watch:
             text = _CLEAR_SCREEN + text if sys.stdout.isatty() else f"{text}\n"
     print(text, flush=True)

@@ -1,95 +1,124 @@
-"""Whether the running system will still boot once its disk is a volume."""
+"""Whether the running system will still start once a disk has become a volume."""
 
-import os
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
 from tiercache.convert import initramfs
-from tiercache.convert.mounts import ESP_MOUNT_POINTS, DiskUse
+from tiercache.convert.problems import Problem
+from tiercache.errors import TierCacheError
+from tiercache.install import load_options
+from tiercache.system import devices, disktool, mounts, sysroot
+from tiercache.system.devices import Device
 
-# Files that may name a partition by its device node.
-_CONFIGURATION = (
-    "proc/cmdline",
-    "etc/fstab",
-    "etc/crypttab",
-    "etc/kernel/cmdline",
-    "etc/default/grub",
-    "etc/lvm/devices/system.devices",
-    "boot/grub/grub.cfg",
-    "boot/grub2/grub.cfg",
+# Files that may name a partition by its device node: one of any disk, and one of the system's own disk.
+_MOUNT_TABLES = ("/etc/fstab", "/etc/crypttab")
+_BOOT_CONFIGURATION = (
+    "/proc/cmdline",
+    "/etc/kernel/cmdline",
+    "/etc/default/grub",
+    "/etc/lvm/devices/system.devices",
+    "/boot/grub/grub.cfg",
+    "/boot/grub2/grub.cfg",
 )
 # These links follow a partition into the volume; by-id, by-path and the nodes themselves do not.
 _LASTING_LINKS = re.compile(r"/dev/disk/by-(part)?(uuid|label)/")
 
 
 @dataclass(frozen=True)
-class System:
-    """The facts that the checks go by."""
+class Disk:
+    """A disk that is to be converted."""
 
-    root: Path
-    use: DiskUse
+    device: Device
     partition_guids: Set[str]
-    firmware_has_driver: bool
-    # The GUIDs of the partitions that our Driver#### options point at.
-    driver_partitions: Set[str]
+    # Which of the system's own mount points lie on it, now or according to fstab.
+    system_points: Set[str]
 
-    def esp_programs(self) -> list[Path]:
-        """Every UEFI program on the mounted ESP."""
-        folders = (self.root / point.lstrip("/") / "EFI" for point in ESP_MOUNT_POINTS)
-        return sorted(file for folder in folders for file in folder.rglob("*") if file.suffix.lower() == ".efi")
+    @property
+    def starts_system(self) -> bool:
+        """A disk that holds only the ESP counts too, also while that is not mounted."""
+        return bool(self.system_points or self.partition_guids & load_options.booted_partitions())
 
 
-def _driver_problems(system: System) -> Iterator[str]:
-    move = "Put it on the cache drive with `tiercache install-driver`, and reboot."
-    if not (system.root / "sys/firmware/efi").is_dir():
-        yield "This system was not started by UEFI firmware, so the driver cannot run. Switch it to UEFI boot."
-    elif not system.firmware_has_driver:
-        yield "The firmware did not run the TierCache driver at this boot. Run `tiercache install-driver`, and reboot."
-    if not system.driver_partitions.isdisjoint(system.partition_guids):
-        yield f"The driver is stored on the disk to be converted, where it would be needed to read itself. {move}"
-    elif not system.driver_partitions and not system.use.mount_points.isdisjoint(ESP_MOUNT_POINTS):
+def examine(device: Device) -> Disk:
+    known = (*mounts.current().values(), *mounts.in_fstab())
+    points = {mount.point for mount in known if mount.point in mounts.SYSTEM_POINTS and mount.lies_on(device)}
+    try:
+        return Disk(device, {partition["guid"] for partition in disktool.partitions(device.node)["partitions"]}, points)
+    except TierCacheError:
+        if points:
+            raise
+        # A data disk whose conversion was interrupted may have no whole table.
+        return Disk(device, set(), points)
+
+
+def _esp_programs() -> list[Path]:
+    """Every UEFI program on the mounted ESP."""
+    folders = (sysroot.path(f"{point}/EFI") for point in mounts.ESP_POINTS)
+    return sorted(file for folder in folders for file in folder.rglob("*") if file.suffix.lower() == ".efi")
+
+
+def _driver_problems(disk: Disk) -> Iterator[Problem]:
+    if not sysroot.path("/sys/firmware/efi").is_dir():
+        yield Problem("This system was not started by UEFI firmware, so the driver cannot run. Switch it to UEFI boot.")
+    elif disktool.hand_off() is None:
+        yield Problem(
+            "The firmware did not run the TierCache driver at this boot. Run `tiercache install-driver`, and restart."
+        )
+    move = "Put it on the fast drive with `tiercache install-driver`, and restart."
+    driver_partitions = load_options.driver_partitions()
+    if driver_partitions & disk.partition_guids:
+        yield Problem(f"The driver is stored on the disk to be converted, where firmware could not read it. {move}")
+    elif not driver_partitions and not disk.system_points.isdisjoint(mounts.ESP_POINTS):
         # A shell script or a boot manager may be what loads it.
-        for file in system.esp_programs():
+        for file in _esp_programs():
             if file.name.lower().startswith("tiercachedxe"):
-                yield f"The driver may come from {file}, on the disk to be converted. Remove that file. {move}"
+                yield Problem(f"The driver may come from {file}, on the disk to be converted. Remove that file. {move}")
 
 
-def _loader_problems(system: System) -> Iterator[str]:
-    programs = system.esp_programs()
+def _loader_problems() -> Iterator[Problem]:
+    programs = _esp_programs()
     if not programs:
-        yield "No boot loader was found, so none could be checked. Mount the EFI system partition."
+        yield Problem(
+            "No boot loader was found, so none could be checked. Mount the EFI system partition.", unchecked=True
+        )
     grubs = [file for file in programs if file.name.lower().startswith("grub")]
     for file in grubs:
         if b"part_gpt" not in file.read_bytes():
-            yield f"{file} cannot read a GPT. Run `grub-install --modules=part_gpt`."
-    installer = system.root / "usr/sbin/grub-install"
+            yield Problem(f"{file} cannot read a GPT. Run `grub-install --modules=part_gpt`.")
+    installer = sysroot.path("/usr/sbin/grub-install")
     if grubs and installer.is_file() and not installer.is_symlink() and installer.read_bytes().startswith(b"\x7fELF"):
-        yield (
+        yield Problem(
             "The next GRUB upgrade could leave out the module that reads the volume's GPT. "
             "Run `/usr/lib/tiercache/divert-grub add`."
         )
     for file in programs:
         if file.parent.name.lower() == "linux":
-            yield f"The initramfs inside {file} cannot be checked. Rebuild it, then give --skip-boot-checks."
+            yield Problem(
+                f"The initramfs inside {file} cannot be checked. Rebuild it, then give --skip-boot-checks.",
+                unchecked=True,
+            )
 
 
-def _naming_problems(system: System) -> Iterator[str]:
-    doomed = {os.path.realpath(system.root / node.lstrip("/")) for node in system.use.partitions}
-    for name in _CONFIGURATION:
-        file = system.root / name
-        text = re.sub(r"(?m)^\s*#.*", "", file.read_text(errors="replace")) if file.is_file() else ""
+def _naming_problems(disk: Disk, files: Sequence[str]) -> Iterator[Problem]:
+    for file in files:
+        text = re.sub(r"(?m)^\s*#.*", "", sysroot.text(file))
         for node in sorted(set(re.findall(r"/dev/[^\s\"',\0]+", text))):
-            if not _LASTING_LINKS.match(node) and os.path.realpath(system.root / node.lstrip("/")) in doomed:
-                yield f"/{name} names {node}, which will no longer exist. Name the partition by UUID= or PARTUUID=."
+            device = None if _LASTING_LINKS.match(node) else devices.by_node(sysroot.path(node))
+            if device and device.is_partition_of(disk.device):
+                yield Problem(
+                    f"{file} names {node}, which will no longer exist. Name the partition by UUID= or PARTUUID=."
+                )
 
 
-def problems(system: System) -> list[str]:
-    """Everything that would stop the next boot, each with its remedy."""
+def problems(disk: Disk) -> list[Problem]:
+    """Everything that could stop the next boot. A data disk needs neither the driver nor the initramfs."""
+    if not disk.starts_system:
+        return list(_naming_problems(disk, _MOUNT_TABLES))
     return [
-        *_driver_problems(system),
-        *_loader_problems(system),
-        *_naming_problems(system),
-        *initramfs.problems(system.root),
+        *_driver_problems(disk),
+        *_loader_problems(),
+        *_naming_problems(disk, (*_MOUNT_TABLES, *_BOOT_CONFIGURATION)),
+        *initramfs.problems(),
     ]

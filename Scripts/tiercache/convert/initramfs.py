@@ -5,54 +5,59 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tiercache import process
-from tiercache.convert.mounts import ESP_MOUNT_POINTS
+from tiercache.convert.problems import Problem
+from tiercache.errors import TierCacheError
+from tiercache.system import mounts, sysroot
 
-_FILES = ("bin/tiercache-disk", "lib/tiercache/initramfs/start", "lib/tiercache/initramfs/hooks/10-convert")
+_FILES = ("bin/tiercache-disk", "71-tiercache-hold.rules")
 _MODULES = ("bcache", "efivarfs")
-_REBUILD = (
-    "Install TierCache's Linux integration, then run `update-initramfs -u -k all` or `dracut -f --regenerate-all`."
-)
+_REBUILD = "Install TierCache's Debian package, then run `update-initramfs -u -k all` or `dracut -f --regenerate-all`."
 
 
-def _listing(root: Path, image: Path) -> str | None:
-    lister = "lsinitrd" if (root / "usr/bin/lsinitrd").exists() else "lsinitramfs"
-    result = process.run([lister, image], check=False)
-    return result.stdout if result.returncode == 0 else None
+def _listing(image: Path) -> str | None:
+    lister = "lsinitrd" if sysroot.path("/usr/bin/lsinitrd").exists() else "lsinitramfs"
+    try:
+        return process.run([lister, image]).stdout
+    except TierCacheError:
+        return None
 
 
 def _has_module(listing: str, name: str) -> bool:
     return re.search(rf"/{name}\.ko(\.\w+)?$", listing, re.MULTILINE) is not None
 
 
-def _images(root: Path, release: str) -> list[Path]:
-    images = [root / f"boot/initrd.img-{release}", root / f"boot/initramfs-{release}.img"]
+def _images(release: str) -> list[Path]:
+    images = [sysroot.path(f"/boot/initrd.img-{release}"), sysroot.path(f"/boot/initramfs-{release}.img")]
     # systemd-boot loads a copy of its own.
-    for folder in ESP_MOUNT_POINTS:
-        images += sorted((root / folder.lstrip("/")).glob(f"*/{release}/initrd*"))
+    for folder in mounts.ESP_POINTS:
+        images += sorted(sysroot.path(folder).glob(f"*/{release}/initrd*"))
     return [image for image in images if image.is_file()]
 
 
-def _kernel_problems(root: Path, release: str) -> Iterator[str]:
-    built_in_file = root / f"lib/modules/{release}/modules.builtin"
-    built_in = built_in_file.read_text(errors="replace") if built_in_file.is_file() else ""
-    images = _images(root, release)
+def _kernel_problems(release: str) -> Iterator[Problem]:
+    built_in = sysroot.text(f"/lib/modules/{release}/modules.builtin")
+    images = _images(release)
     if not images:
-        yield f"Kernel {release} has no initramfs, and could not find its root on a volume. Make one, or remove it."
+        # It may have one under another name, or inside a unified kernel image.
+        yield Problem(
+            f"Kernel {release} has no initramfs in /boot, and needs one to find its root on a volume. "
+            "Make one, or remove the kernel.",
+            unchecked=True,
+        )
     for image in images:
-        listing = _listing(root, image)
+        listing = _listing(image)
         if listing is None:
-            yield f"{image} cannot be listed. {_REBUILD}"
+            yield Problem(f"The files in {image} cannot be listed. {_REBUILD}", unchecked=True)
             continue
         missing = [Path(name).name for name in _FILES if not re.search(f"{re.escape(name)}$", listing, re.MULTILINE)]
         missing += [f"the {name} module" for name in _MODULES if not _has_module(f"{listing}\n{built_in}", name)]
         if missing:
-            yield f"{image} lacks {', '.join(missing)}. {_REBUILD}"
+            yield Problem(f"{image} lacks {', '.join(missing)}. {_REBUILD}")
 
 
-def problems(root: Path) -> Iterator[str]:
-    """One sentence of cause and one of remedy for each initramfs that would not cope."""
-    releases = sorted(kernel.name.removeprefix("vmlinuz-") for kernel in root.glob("boot/vmlinuz-*"))
+def problems() -> Iterator[Problem]:
+    releases = sorted(kernel.name.removeprefix("vmlinuz-") for kernel in sysroot.path("/boot").glob("vmlinuz-*"))
     if not releases:
-        yield "No kernel was found in /boot, so no initramfs could be checked. Mount /boot."
+        yield Problem("No kernel was found in /boot, so no initramfs could be checked. Mount /boot.", unchecked=True)
     for release in releases:
-        yield from _kernel_problems(root, release)
+        yield from _kernel_problems(release)

@@ -1,72 +1,77 @@
-"""What create, enable, disable and attach share: show the plan, check the system, ask, and run."""
+"""Plan and carry out create, enable, disable and attach."""
 
-import argparse
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from tiercache import process
-from tiercache.commands._confirm import add_confirmation_options, confirm
-from tiercache.convert import initramfs, mounts
-from tiercache.errors import TierCacheError
-from tiercache.system import disktool
+from tiercache.convert import boot_checks, initramfs
+from tiercache.convert.problems import refuse_if_any
+from tiercache.install import places
+from tiercache.system import devices, disktool, disktool_json, mounts, sysroot
+from tiercache.system.devices import Device
 
-_FLAGS = {
-    "--wipe-cache": "erase a cache drive that holds data",
-    "--wipe-backing": "erase a backing drive that holds data",
-    "--break-other-systems": "convert a disk with Windows or BitLocker on it, which then cannot start or be read",
-    "--discard-dirty": "give up the data that only a lost or damaged cache holds",
-    "--skip-boot-checks": "for data disks and images: do not check that the machine will boot from the volume",
-}
-_FIRST_STEP = re.compile(r"^  1\. ", re.MULTILINE)
-_FORBID_HIBERNATION = Path("/usr/lib/tiercache/forbid-hibernation")
-
-Check = Callable[[argparse.Namespace, mounts.DiskUse], None]
+Kind = Literal["create", "enable", "disable", "attach"]
 
 
-def add_options(parser: argparse.ArgumentParser, flags: Sequence[str], *, needs_cache: bool = True) -> None:
-    """Add the drives, the given flags, --dry-run and --yes."""
-    parser.add_argument("--cache", type=Path, required=needs_cache, metavar="DEV", help="the fast drive, or an image")
-    parser.add_argument("--backing", type=Path, required=True, metavar="DEV", help="the slow drive, or an image")
-    for flag in flags:
-        parser.add_argument(flag, dest="flags", action="append_const", const=flag, default=[], help=_FLAGS[flag])
-    add_confirmation_options(parser)
+@dataclass(frozen=True)
+class Request:
+    kind: Kind
+    backing: Path
+    cache: Path | None
+    # The tool's flags that permit a loss, such as --wipe-cache.
+    consents: Sequence[str] = ()
+    skip_boot_checks: bool = False
 
 
-def refuse_if_any(problems: Iterable[str], heading: str) -> None:
-    """Raise one error that lists all the problems."""
-    lines = [f"  - {problem}" for problem in problems]
-    if lines:
-        raise TierCacheError("\n".join([heading, *lines]))
+@dataclass(frozen=True)
+class Plan:
+    """A job that has passed every check. It has no steps if the drives are already as the user wants them."""
+
+    arguments: Sequence[str]
+    job: disktool_json.Job
+    # The system runs from the disk, so the job is only stored now, and the initramfs does it.
+    at_next_boot: bool
+    # The disk can be booted from, and afterwards only with the driver.
+    will_need_driver: bool
 
 
-def check_request_will_run(_arguments: argparse.Namespace, use: mounts.DiskUse) -> None:
-    """A request that no initramfs picks up would lie in wait, and run at some later time."""
-    if use.holds_system:
-        refuse_if_any(initramfs.problems(Path("/")), "The next boot could not do this, so nothing was changed:")
+def _runs_system(disk: Device) -> bool:
+    return any(mount.lies_on(disk) for point, mount in mounts.current().items() if point in mounts.SYSTEM_POINTS)
 
 
-def run(job: str, arguments: argparse.Namespace, check: Check | None = None) -> int:
-    """Run a job now or, on the running system's own disk, leave it for the next boot."""
-    use = mounts.use_of(arguments.backing)
-    later = use.holds_system and job != "create"
-    command = [
-        job,
-        f"--backing={arguments.backing}",
-        *(flag for flag in arguments.flags if flag != "--skip-boot-checks"),
-    ]
-    command += [f"--cache={arguments.cache}"] if arguments.cache else []
-    command += ["--at-next-boot"] if later else []
+def check_enable(device: Device, *, skip_boot_checks: bool) -> boot_checks.Disk:
+    """Refuse unless this machine will still start once the disk is a volume."""
+    disk = boot_checks.examine(device)
+    problems = [problem for problem in boot_checks.problems(disk) if not (problem.unchecked and skip_boot_checks)]
+    refuse_if_any(problems, "The machine might not boot afterwards, so nothing was changed:")
+    return disk
 
-    plan = disktool.run([*command, "--dry-run"]).stdout
-    if not _FIRST_STEP.search(plan):
-        return disktool.call([*command, "--dry-run"] if arguments.dry_run else command)
-    if check:
-        check(arguments, use)
-    print("The plan:", plan, sep="\n", flush=True)
-    if not confirm(arguments):
-        return 0
+
+def plan(request: Request) -> Plan:
+    """Make every check, and change nothing."""
+    device = devices.by_node(request.backing)
+    later = request.kind != "create" and device is not None and _runs_system(device)
+    arguments = [request.kind, f"--backing={request.backing}", *request.consents]
+    arguments += [f"--cache={request.cache}"] if request.cache else []
+    arguments += ["--at-next-boot"] if later else []
+    job = disktool.plan_job(arguments)
+
+    needs_driver = False
+    if job["steps"] and request.kind == "enable" and device:
+        disk = check_enable(device, skip_boot_checks=request.skip_boot_checks)
+        needs_driver = disk.starts_system or bool(places.esps(request.backing))
+    elif job["steps"] and later:
+        # If the next initramfs ignored the request, a later one would run it when nobody expects that.
+        refuse_if_any(initramfs.problems(), "The next boot could not do this, so nothing was changed:")
+    return Plan(arguments, job, later, needs_driver)
+
+
+def run(planned: Plan) -> disktool_json.Job:
+    """Carry out the plan, or store it for the next boot. Steps and progress go to standard error."""
+    forbid_hibernation = sysroot.path("/usr/lib/tiercache/forbid-hibernation")
     # A kernel that resumed after the conversion would write to disks that are no longer as it left them.
-    if later and _FORBID_HIBERNATION.exists():
-        process.run([_FORBID_HIBERNATION])
-    return disktool.call(command)
+    if planned.at_next_boot and planned.job["steps"] and forbid_hibernation.exists():
+        process.run([forbid_hibernation])
+    return disktool.run_job(planned.arguments, planned.job)

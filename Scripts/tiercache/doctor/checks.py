@@ -3,15 +3,16 @@
 import dataclasses
 import re
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from tiercache import __version__
 from tiercache.convert import scan
 from tiercache.doctor import boards
 from tiercache.doctor.boards import Board, Identity
 from tiercache.errors import TierCacheError
-from tiercache.install import variables
-from tiercache.system import handoff, host
+from tiercache.install import load_options
+from tiercache.system import boot_guard, disktool, efi_variables, host, sysroot
+from tiercache.system.boot_guard import BootGuard
 
 Result = Literal["ok", "note", "problem"]
 
@@ -27,13 +28,27 @@ class Check:
     message: str
 
 
+@dataclass(frozen=True)
+class Report:
+    """It holds no serial number, UUID, label or host name. Docs/Boards.md describes it as JSON."""
+
+    version: str
+    machine: Identity
+    board: dict[str, str] | None
+    drives: list[dict[str, str | int | None]]
+    root_cached: bool
+    checks: list[Check]
+    route: str
+    advice: str
+
+
 def _uefi() -> Check:
-    if variables.available():
+    if efi_variables.available():
         return Check("uefi", "ok", "Started in UEFI mode.")
     return Check("uefi", "problem", "There are no firmware variables. Start in UEFI mode, with CSM off.")
 
 
-def _module(found: dict[str, Any]) -> Check:
+def _module(found: scan.Report) -> Check:
     if found["findings"]:
         return Check("module", "problem", " ".join(f"{finding['message']}." for finding in found["findings"]))
     if found["modules"]:
@@ -50,36 +65,36 @@ def _board(board: Board | None) -> Check:
     return Check("board", "note" if board.tier == "candidate" else "ok", message)
 
 
-def _boot_guard(state: host.BootGuard) -> Check:
+def _boot_guard(state: BootGuard) -> Check:
     message = {
-        host.BootGuard.OFF: "Off.",
-        host.BootGuard.MEASURED: "Measures the firmware, so flashing would change the TPM's values.",
-        host.BootGuard.ENFORCED: "Enforced. Never flash this board.",
-        host.BootGuard.UNKNOWN: "Not known, so do not flash. On Intel, run as root after `modprobe msr`.",
+        BootGuard.OFF: "Off.",
+        BootGuard.MEASURED: "Measures the firmware, so flashing would change the TPM's values.",
+        BootGuard.ENFORCED: "Enforced. Never flash this board.",
+        BootGuard.UNKNOWN: "Not known, so do not flash. On Intel, run as root after `modprobe msr`.",
     }[state]
-    return Check("boot-guard", "ok" if state is host.BootGuard.OFF else "note", message)
+    return Check("boot-guard", "ok" if state is BootGuard.OFF else "note", message)
 
 
 def _secure_boot() -> Check:
-    if variables.secure_boot():
+    if efi_variables.secure_boot():
         return Check("secure-boot", "note", "On. A driver on a drive must be signed with a key in db.")
     return Check("secure-boot", "ok", "Off.")
 
 
 def _kernel(release: str) -> Check:
-    lists = (host.text(f"/lib/modules/{release}/modules.{name}") for name in ("dep", "builtin"))
-    if host.path("/sys/fs/bcache").is_dir() or any(re.search(r"/bcache\.ko", text) for text in lists):
+    lists = (sysroot.text(f"/lib/modules/{release}/modules.{name}") for name in ("dep", "builtin"))
+    if sysroot.path("/sys/fs/bcache").is_dir() or any(re.search(r"/bcache\.ko", text) for text in lists):
         return Check("kernel", "ok", f"Linux {release} has bcache.")
     return Check("kernel", "problem", f"Linux {release} has no bcache. Use a kernel built with CONFIG_BCACHE.")
 
 
 def _driver() -> Check:
     try:
-        if handoff.read() is not None:
+        if disktool.hand_off() is not None:
             return Check("driver", "ok", "Firmware loaded the driver at this boot.")
     except TierCacheError as error:
         return Check("driver", "problem", f"Whether firmware loaded the driver cannot be told: {error}")
-    if variables.ours("Driver"):
+    if load_options.ours("Driver"):
         return Check(
             "driver",
             "problem",
@@ -89,20 +104,20 @@ def _driver() -> Check:
     return Check("driver", "problem" if host.boots_from_volume() else "note", "Not loaded at this boot.")
 
 
-def _route(board: Board | None, guard: host.BootGuard, driver: Check, cache: str) -> tuple[str, str]:
+def _route(board: Board | None, guard: BootGuard, driver: Check, cache: str) -> tuple[str, str]:
     """The route's name, and the next step."""
     if driver.result == "ok":
         return "none", "The driver is in place. Keep a stick from `tiercache rescue-image`."
     route = board.route if board else "install-driver"
-    if route == "source" and guard is not host.BootGuard.ENFORCED:
+    if route == "source" and guard is not BootGuard.ENFORCED:
         return route, "Build coreboot with the payload in Platform/UefiPayload, or try `tiercache install-driver`."
-    if route == "flash" and guard is host.BootGuard.OFF:
-        return route, "Rehearse with `tiercache flash --programmer P --dry-run`."
-    signing = " --key db.key --cert db.pem" if variables.secure_boot() else ""
+    if route == "flash" and guard is BootGuard.OFF:
+        return route, "Try it first with `tiercache flash --programmer P --dry-run`."
+    signing = " --key db.key --cert db.pem" if efi_variables.secure_boot() else ""
     return "install-driver", f"Run `tiercache install-driver --cache {cache}{signing}`. It needs no flashing."
 
 
-def _anonymous(text: str, found: dict[str, Any]) -> str:
+def _anonymous(text: str, found: scan.Report) -> str:
     """Messages from elsewhere may name a drive by its serial number, or by the stem that a module's halves share."""
     for drive in found["drives"]:
         if len(stem := re.sub(r"-[12]$", "", drive["serial"] or "")) >= _SHORTEST_SERIAL:
@@ -110,22 +125,25 @@ def _anonymous(text: str, found: dict[str, Any]) -> str:
     return text
 
 
-def report() -> dict[str, Any]:
-    """Everything that doctor found. It holds no serial number, UUID, label or host name."""
-    identity = Identity(*(host.text(f"/sys/class/dmi/id/{name}") for name in _DMI_FILES))
+def report() -> Report:
+    """Make every check, and choose the way to install."""
+    identity = Identity(*(sysroot.text(f"/sys/class/dmi/id/{name}") for name in _DMI_FILES))
     board = next((board for board in boards.known() if board.matches(identity)), None)
-    found = scan.scan(host.path("/sys"))
-    guard, driver = host.boot_guard(), _driver()
-    release = host.text("/proc/sys/kernel/osrelease")
+    found = scan.scan()
+    guard, driver = boot_guard.state(), _driver()
+    release = sysroot.text("/proc/sys/kernel/osrelease")
     checks = [_uefi(), _module(found), _board(board), _boot_guard(guard), _secure_boot(), _kernel(release), driver]
-    route, advice = _route(board, guard, driver, (found["proposal"] or {}).get("cache", "DEV"))
-    return {
-        "version": __version__,
-        "machine": dataclasses.asdict(identity),
-        "board": board and {"name": board.name, "tier": board.tier},
-        "drives": [{key: drive[key] for key in ("model", "size", "product", "role")} for drive in found["drives"]],
-        "root_cached": host.boots_from_volume(),
-        "checks": [{**dataclasses.asdict(check), "message": _anonymous(check.message, found)} for check in checks],
-        "route": route,
-        "advice": advice,
-    }
+    route, advice = _route(board, guard, driver, found["proposal"]["cache"] if found["proposal"] else "DEV")
+    return Report(
+        version=__version__,
+        machine=identity,
+        board={"name": board.name, "tier": board.tier} if board else None,
+        drives=[
+            {"model": drive["model"], "size": drive["size"], "product": drive["product"], "role": drive["role"]}
+            for drive in found["drives"]
+        ],
+        root_cached=host.boots_from_volume(),
+        checks=[dataclasses.replace(check, message=_anonymous(check.message, found)) for check in checks],
+        route=route,
+        advice=advice,
+    )

@@ -1,6 +1,5 @@
 """Our files on an EFI system partition, mounted or not."""
 
-import os
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Protocol
 from tiercache import process
 from tiercache.install.signing import Signer
 from tiercache.system import release
+from tiercache.system.files import PUBLIC, replace, sync
 
 FOLDER = "EFI/TierCache"
 DRIVER, SETUP_PAGE, FALLBACK = (
@@ -31,14 +31,6 @@ class FileSystem(Protocol):
         """Remove a file if it exists."""
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 @dataclass(frozen=True)
 class Mounted:
     folder: Path
@@ -48,16 +40,7 @@ class Mounted:
         return file.read_bytes() if file.exists() else None
 
     def write(self, name: str, content: bytes) -> None:
-        file = self.folder / name
-        file.parent.mkdir(parents=True, exist_ok=True)
-        staged = file.with_suffix(".new")
-        try:
-            staged.write_bytes(content)
-            _sync(staged)
-            staged.replace(file)
-        finally:
-            staged.unlink(missing_ok=True)
-        _sync(file.parent)
+        replace(self.folder / name, content, PUBLIC)
 
     def remove(self, name: str) -> None:
         (self.folder / name).unlink(missing_ok=True)
@@ -93,14 +76,14 @@ class Unmounted:
         with tempfile.TemporaryDirectory() as scratch:
             Path(scratch, "file").write_bytes(content)
             self._mtools("mcopy", "-D", "o", f"{scratch}/file", staged)
-        _sync(self.device)
+        sync(self.device)
         self._mtools("mren", "-D", "o", staged, f"::{name}")
-        _sync(self.device)
+        sync(self.device)
 
     def remove(self, name: str) -> None:
         if self._exists(name):
             self._mtools("mdel", f"::{name}")
-            _sync(self.device)
+            sync(self.device)
 
 
 def contents(signer: Signer | None, *, setup_page: bool) -> dict[str, bytes]:
@@ -110,13 +93,13 @@ def contents(signer: Signer | None, *, setup_page: bool) -> dict[str, bytes]:
 
 
 def _default_loader_is_free(esp: FileSystem) -> bool:
-    """Whether it is missing or a fallback of ours, of whatever release: each names the driver's path."""
+    """Whether it is missing or is our fallback loader, which in every release contains the driver's path."""
     loader = esp.read(DEFAULT_LOADER)
     return loader is None or DRIVER.replace("/", "\\").encode("utf-16-le") in loader
 
 
 def install(esp: FileSystem, files: Mapping[str, bytes]) -> bool:
-    """Install or upgrade. Returns whether the fallback is the default loader too: another system's is left alone."""
+    """Install or upgrade. Returns False if the default loader is another system's, which is left alone."""
     as_default = _default_loader_is_free(esp)
     for name, content in {**files, **({DEFAULT_LOADER: files[FALLBACK]} if as_default else {})}.items():
         if esp.read(name) != content:

@@ -1,17 +1,16 @@
-"""Where the driver goes: a partition of its own at the front of the cache drive, or a mounted ESP."""
+"""Where the driver goes: a partition of its own at the front of the fast drive, or a mounted ESP."""
 
-import json
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from uuid import UUID
 
 from tiercache.errors import TierCacheError
 from tiercache.install import esp
-from tiercache.install.variables import Partition
-from tiercache.system import disktool, host
+from tiercache.install.load_options import Partition
+from tiercache.system import devices, disktool, disktool_json, mounts, sysroot
 
 _DRIVER_PARTITION = "TierCache driver"
 _ESP_TYPE = UUID("c12a7328-f81f-11d2-ba4b-00a0c93ec93b")
@@ -23,12 +22,24 @@ class Place:
     partition: Partition
 
 
-def _esps(drive: Path) -> list[tuple[dict[str, Any], Partition]]:
-    """The drive's EFI system partitions. None if it has no valid GPT."""
-    result = disktool.run(["partitions", drive], check=False)
-    if result.returncode != 0:
+@dataclass(frozen=True)
+class Partitioning:
+    """A checked plan to give a drive a new GPT, whose first partition holds our files."""
+
+    arguments: disktool.Arguments
+    plan: disktool_json.Job
+
+    def run(self) -> str | None:
+        """Returns the tool's warning, if it has one."""
+        return disktool.run_job(self.arguments, self.plan, show_steps=False)["result"]
+
+
+def esps(drive: Path) -> list[tuple[disktool_json.Partition, Partition]]:
+    """The drive's EFI system partitions. There are none if it has no valid GPT."""
+    try:
+        table = disktool.partitions(drive)
+    except TierCacheError:
         return []
-    table = json.loads(result.stdout)
     block = table["block_size"]
     return [
         (entry, Partition(entry["number"], entry["offset"] // block, entry["size"] // block, UUID(entry["guid"])))
@@ -37,57 +48,48 @@ def _esps(drive: Path) -> list[tuple[dict[str, Any], Partition]]:
     ]
 
 
-def _sysfs(drive: Path) -> Path:
-    return host.path(f"/sys/class/block/{drive.resolve().name}").resolve()
-
-
 def on_cache_drive(drive: Path) -> Place | None:
-    """The driver partition, if the drive has been carved."""
-    for entry, partition in _esps(drive):
+    """The driver partition, if the drive has one."""
+    for entry, partition in esps(drive):
         if entry["name"] != _DRIVER_PARTITION:
             continue
-        if drive.is_block_device():
+        if disk := devices.by_node(drive):
             # Writing underneath a mounted file system would corrupt it.
-            for point, device in host.mounts().items():
-                if device and device.parent == _sysfs(drive) and _number(device) == partition.number:
-                    return Place(esp.Mounted(host.path(point)), partition)
+            for point, mount in mounts.current().items():
+                if any(each.disk == disk and each.partition_number == partition.number for each in mount.devices):
+                    return Place(esp.Mounted(sysroot.path(point)), partition)
         return Place(esp.Unmounted(drive, entry["offset"]), partition)
     return None
 
 
-def _number(device: Path) -> int | None:
-    file = device / "partition"
-    return int(file.read_text()) if file.exists() else None
-
-
 def mounted(folder: Path) -> Place:
     """A mounted ESP that firmware can read without the driver."""
-    device = host.mounts().get(str(folder.resolve()))
-    if device is None:
+    mount = mounts.current().get(str(folder.resolve()))
+    if mount is None or not mount.devices:
         raise TierCacheError(f"No drive is mounted on {folder}. Give the mount point of an EFI system partition.")
-    if host.is_cached(device):
+    if mount.is_cached:
         raise TierCacheError(
             f"{folder} is on a cached volume, which firmware cannot read until it has the driver. "
             "Use --cache, or an ESP on another drive."
         )
-    for _, partition in _esps(host.path(f"/dev/{device.parent.name}")) if _number(device) else []:
-        if partition.number == _number(device):
-            return Place(esp.Mounted(host.path(str(folder.resolve()))), partition)
+    device = mount.devices[0]
+    for _, partition in esps(device.disk.node):
+        if partition.number == device.partition_number:
+            return Place(esp.Mounted(sysroot.path(mount.point)), partition)
     raise TierCacheError(f"{folder} is not an EFI system partition on a GPT drive. Give one that is, or use --cache.")
 
 
-def carve(drive: Path, files: Mapping[str, bytes], *options: str) -> None:
-    """Give a drive a GPT whose first partition holds the files. `options` are those of `tiercache-disk carve`."""
-    block_size = int((_sysfs(drive) / "queue/logical_block_size").read_text()) if _is_whole_drive(drive) else 512
+@contextmanager
+def plan_partitioning(
+    drive: Path, files: Mapping[str, bytes], *, wipe: bool = False, esp_only: bool = False
+) -> Iterator[Partitioning]:
+    """The plan can be run inside the `with` block. Unless `esp_only`, the rest of the drive is for the cache."""
+    device = devices.by_node(drive)
+    if device and (device.partition_number or device.volume()):
+        raise TierCacheError(f"{drive} is a partition or a cached volume. Give the whole fast drive.")
     with tempfile.TemporaryDirectory() as scratch:
         image = Path(scratch, "esp.img")
-        esp.make_image(image, files, block_size)
-        disktool.run(["carve", "--device", drive, "--esp", image, *options])
-
-
-def _is_whole_drive(drive: Path) -> bool:
-    if not drive.is_block_device():
-        return False
-    if _number(_sysfs(drive)) or host.is_cached(_sysfs(drive)):
-        raise TierCacheError(f"{drive} is a partition or a cached volume. Give the whole cache drive.")
-    return True
+        esp.make_image(image, files, device.block_size if device else 512)
+        arguments = ["carve", f"--device={drive}", f"--esp={image}"]
+        arguments += [flag for flag, given in (("--wipe", wipe), ("--esp-only", esp_only)) if given]
+        yield Partitioning(arguments, disktool.plan_job(arguments))

@@ -1,11 +1,13 @@
 """Sign executables with the owner's Secure Boot key."""
 
+import ssl
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from tiercache import process
 from tiercache.errors import TierCacheError
+from tiercache.system import efi_variables
 
 
 @dataclass(frozen=True)
@@ -26,3 +28,25 @@ class Signer:
                     f"Signing failed. {self.key} and {self.certificate} must be a matching pair of PEM files.\n{error}"
                 ) from None
             return signed.read_bytes()
+
+
+def require_loadable(signer: Signer | None) -> None:
+    """Refuse to install what this machine's firmware would not load."""
+    efi_variables.require_available()
+    if not efi_variables.secure_boot():
+        return
+    if signer is None:
+        raise TierCacheError(
+            "Secure Boot is on, and firmware would refuse an unsigned driver. "
+            "Give --key and --cert of a key in db, or turn Secure Boot off."
+        )
+    pem = signer.certificate.read_text(errors="replace")
+    try:
+        certificate = ssl.PEM_cert_to_DER_cert(pem[pem.index(ssl.PEM_HEADER) :])
+    except ValueError:
+        raise TierCacheError(f"{signer.certificate} is not a certificate in PEM form.") from None
+    if certificate not in efi_variables.read("db", efi_variables.IMAGE_SECURITY):
+        raise TierCacheError(
+            f"{signer.certificate} is not in Secure Boot's db, so firmware would refuse the driver. "
+            "Enrol it in firmware setup first. A Machine Owner Key is not enough."
+        )

@@ -1,22 +1,48 @@
-"""The steps of changing a chip without losing the way back."""
+"""Change a flash chip in three steps, `read`, `plan` and `write`, keeping a backup that can undo it."""
 
 import shlex
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from tiercache import process
 from tiercache.errors import TierCacheError
 from tiercache.rom import dump, volumes
 from tiercache.rom.flashrom import Chip
+from tiercache.rom.inject import inject
+from tiercache.system import boot_guard, files, host, release
 
 EXIT_NOT_RESTORED = 3
 
 _RESTORE_ATTEMPTS = 2
 
 
-def read_twice(chip: Chip) -> bytes:
+@dataclass(frozen=True)
+class Reading:
+    """What a chip holds now. `to_restore` is the earlier backup to write, if the driver is not what is wanted."""
+
+    chip: Chip
+    contents: bytes
+    to_restore: bytes | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Replace one span of the chip's `old` contents with that of `new`."""
+
+    chip: Chip
+    old: bytes
+    new: bytes
+    span: range
+
+    @property
+    def changes_chip(self) -> bool:
+        return self.new[self.span.start : self.span.stop] != self.old[self.span.start : self.span.stop]
+
+
+def _read_twice(chip: Chip) -> bytes:
     """The chip's contents, if two reads agree."""
     process.progress("Reading the chip twice")
     contents = chip.read()
@@ -28,7 +54,7 @@ def read_twice(chip: Chip) -> bytes:
     return contents
 
 
-def require_writable(chip: Chip) -> None:
+def _require_writable(chip: Chip) -> None:
     """flashrom finds a locked block only on reaching it, with the blocks before it already changed."""
     if reason := chip.write_protection():
         raise TierCacheError(
@@ -37,7 +63,7 @@ def require_writable(chip: Chip) -> None:
         )
 
 
-def require_restorable(backup: bytes, contents: bytes) -> None:
+def _require_restorable(backup: bytes, contents: bytes) -> None:
     """Refuse a file that cannot be a backup of this chip."""
     advice = "Give the file that `tiercache flash` saved from this board. Nothing was written."
     if len(backup) != len(contents):
@@ -46,6 +72,33 @@ def require_restorable(backup: bytes, contents: bytes) -> None:
         raise TierCacheError(f"The file's flash descriptor is not the chip's. {advice}")
     if not volumes.find(backup, dump.bios_region(backup)):
         raise TierCacheError(f"The file holds no UEFI firmware. {advice}")
+
+
+def read(chip: Chip, backup: Path, restore: Path | None, *, dry_run: bool) -> Reading:
+    """Check that this machine may be changed, read the chip, and unless it is a dry run, save the backup."""
+    files.require_new(backup)
+    if restore:
+        host.require_uncached_root("old firmware without the driver is restored")
+    elif chip.is_this_machines:
+        boot_guard.require_not_enforced()
+    to_restore = dump.read(restore) if restore else None
+    contents = _read_twice(chip)
+    if not dry_run:
+        # A dump holds keys and passwords.
+        files.create(backup, contents, files.PRIVATE)
+    return Reading(chip, contents, to_restore)
+
+
+def plan(reading: Reading, *, setup_page: bool) -> Plan:
+    """Work out what to write, or refuse."""
+    _require_writable(reading.chip)
+    if reading.to_restore is not None:
+        _require_restorable(reading.to_restore, reading.contents)
+        return Plan(reading.chip, reading.contents, reading.to_restore, dump.bios_region(reading.to_restore))
+    original = dump.parse(reading.contents)
+    new = inject(original, release.drivers(".ffs", setup_page=setup_page))
+    # Not the whole BIOS region: running firmware may have changed its variables since the read.
+    return Plan(reading.chip, reading.contents, new, original.outer.span)
 
 
 @contextmanager
@@ -73,8 +126,9 @@ def _write_and_verify(chip: Chip, image: bytes, span: range, watched: range) -> 
         return str(error)
 
 
-def write(chip: Chip, old: bytes, new: bytes, span: range, backup: Path) -> None:
-    """Write a span of `new`. If the chip does not read back right, put `old` there again."""
+def write(planned: Plan, backup: Path) -> None:
+    """Carry out a plan. If the chip does not read back right, write its old contents again."""
+    chip, old, new, span = planned.chip, planned.old, planned.new, planned.span
     # When an erase fails, flashrom tries larger ones, up to the whole chip: damage is not confined to the span.
     # A running Management Engine writes to its own region, though.
     watched = dump.bios_region(old) if chip.is_this_machines else range(len(old))
@@ -94,7 +148,7 @@ def write(chip: Chip, old: bytes, new: bytes, span: range, backup: Path) -> None
     program, option = (["tiercache", "flash"], "--restore") if chip.is_this_machines else (["flashrom"], "--write")
     raise TierCacheError(
         f"The write failed, and so did restoring the old contents.\n{failure}\n"
-        f"DO NOT RESTART THE BOARD. Copy {backup} to another machine, mend the cause, and run:\n"
+        f"DO NOT RESTART THE BOARD. Copy {backup} to another machine, fix the cause, and run:\n"
         f"  {shlex.join([*program, *chip.selection, option, str(backup)])}",
         exit_code=EXIT_NOT_RESTORED,
     )

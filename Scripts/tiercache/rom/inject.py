@@ -4,18 +4,30 @@ import os
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from uuid import UUID
 
 from tiercache import process
 from tiercache.errors import TierCacheError
+from tiercache.rom import dump as dumps
 from tiercache.rom import protection, verify
 from tiercache.rom.dump import Dump
 from tiercache.system import release
+from tiercache.system.files import PRIVATE, create, require_new
 
-# FMMT relabels as FFSv3 every FFSv2 volume whose contents grow, and older cores ignore those. Here it never sees one.
+# FMMT relabels an FFSv2 volume as FFSv3 when its contents grow, and older DXE cores ignore FFSv3 volumes.
+# So the launcher hides the FFSv2 GUID from FMMT.
 _LAUNCHER = "import core.FvHandler, FMMT; core.FvHandler.EFI_FIRMWARE_FILE_SYSTEM2_GUID_BYTE = None; FMMT.main()"
 _RAW_SECTION = b"\x19"
+
+
+@dataclass(frozen=True)
+class Report:
+    """`span` is the place in flash of the one volume that may have changed."""
+
+    span: range
+    changed: bool
 
 
 def _fmmt(volume: bytes, operation: str, target: str, ffs: bytes) -> bytes:
@@ -74,3 +86,14 @@ def inject(dump: Dump, files: Sequence[Path]) -> bytes:
     image = dump.data[: dump.outer.span.start] + volume + dump.data[dump.outer.span.stop :]
     verify.require_only_ours_changed(dump, image, ours)
     return image
+
+
+def inject_file(source: Path, output: Path, *, setup_page: bool) -> Report:
+    """Write a copy of a dump with our drivers in it. Only its owner can read it: a dump holds keys and passwords."""
+    require_new(output)
+    original = dumps.parse(dumps.read(source))
+    # Checked here too, so that a refusal does not have to wait for the drivers to be built.
+    protection.require_unprotected(original)
+    image = inject(original, release.drivers(".ffs", setup_page=setup_page))
+    create(output, image, PRIVATE)
+    return Report(original.outer.span, changed=image != original.data)

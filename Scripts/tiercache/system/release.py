@@ -3,10 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tiercache.dev import firmware
-from tiercache.dev.firmware import edk2
-
-PREBUILT = Path(__file__).parents[1] / "_prebuilt"
+from tiercache.paths import PREBUILT
 
 DRIVER = "TierCacheDxe"
 SETUP_PAGE = "TierCacheSetupDxe"
@@ -23,7 +20,12 @@ class Fmmt:
 
 def module(name: str) -> Path:
     """A built .efi or .ffs file."""
-    return (PREBUILT if PREBUILT.is_dir() else firmware.drivers()) / name
+    if PREBUILT.is_dir():
+        return PREBUILT / name
+
+    from tiercache.dev import firmware
+
+    return firmware.drivers() / name
 
 
 def drivers(suffix: str, *, setup_page: bool) -> list[Path]:
@@ -35,5 +37,8 @@ def fmmt() -> Fmmt:
     """EDK II's firmware image editor."""
     if PREBUILT.is_dir():
         return Fmmt(PREBUILT / "fmmt", PREBUILT)
+
+    from tiercache.dev.firmware import edk2
+
     sources = edk2.find().base_tools() / "Source"
     return Fmmt(sources / "Python", sources / "C/bin")

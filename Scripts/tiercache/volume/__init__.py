@@ -1,1 +1,1 @@
-"""Volumes on the running Linux system: their state, their mode, and keeping data warm."""
+"""Volumes on the running Linux system: their state, and keeping chosen files on the fast drive."""

@@ -1,68 +1,98 @@
-"""What a pin stands for. It is worked out at every refresh, so that it follows updates."""
+"""The files that a pin stands for. They are looked up at every refresh, so that pins follow updates."""
 
+import contextlib
 import os
 import re
 import shutil
+import signal
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from tiercache import process
-from tiercache.system import host
-from tiercache.volume import sysfs
+from tiercache.system import mounts
+from tiercache.volume import safe_paths
+from tiercache.volume.sysfs import Volume
 
 _NOBODY = 65534
+_LDD_SECONDS = 20
+_LDD_OUTPUT_BYTES = 1 << 20
 
 
 def locate(name: str) -> Path:
-    """The absolute path of a file, or else of a command. Links stay as they are, since updates move them."""
+    """The absolute path of a file, or else of a command. Links are kept, since updates change their targets."""
     command = None if os.path.lexists(name) or os.sep in name else shutil.which(name)
     return Path(os.path.abspath(command or name))
 
 
-def _libraries(program: Path) -> list[Path]:
-    with program.open("rb") as file:
-        if file.read(4) != b"\x7fELF":
-            return []
-    # ldd runs the dynamic loader on the file, which may be anybody's, so it does not run as root.
+def _ldd(program: Path) -> bytes:
+    """ldd runs the dynamic loader on a file that may be any user's. So it gets no privileges, and a time limit."""
     user = _NOBODY if os.geteuid() == 0 else None
-    result = subprocess.run(
-        [process.which("ldd"), program],
-        user=user,
-        group=user,
-        extra_groups=[] if user else None,
-        capture_output=True,
-        check=False,
-    )
-    return [Path(os.fsdecode(name)) for name in re.findall(rb"(/.*) \(0x", result.stdout)]
+    with tempfile.TemporaryFile() as output:
+        with subprocess.Popen(
+            [process.which("ldd"), program],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={"PATH": os.defpath},
+            user=user,
+            group=user,
+            extra_groups=[] if user else None,
+            start_new_session=True,
+        ) as ldd:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                ldd.wait(_LDD_SECONDS)
+            if ldd.returncode is None:
+                os.killpg(ldd.pid, signal.SIGKILL)
+        output.seek(0)
+        return output.read(_LDD_OUTPUT_BYTES)
 
 
-def _walk(top: Path) -> Iterator[Path]:
-    device = top.stat().st_dev
-    for folder, subfolders, names in os.walk(top):
-        if os.stat(folder).st_dev == device:
-            yield from (file for name in names if not (file := Path(folder, name)).is_symlink())
-        else:
-            subfolders.clear()
+def _libraries(program: Path) -> Iterator[Path]:
+    with safe_paths.opened(program, os.O_RDONLY | os.O_NONBLOCK) as descriptor:
+        if os.read(descriptor, 4) != b"\x7fELF":
+            return
+    for name in re.findall(rb"(/[^\n\0]*) \(0x", _ldd(program)):
+        # The program's author can make ldd print any path, so only files that every user can read are taken.
+        with contextlib.suppress(OSError):
+            library = safe_paths.resolve(Path(os.fsdecode(name)))
+            if library.is_file and library.public:
+                yield library.path
+
+
+def _files_below(top: safe_paths.Found) -> Iterator[Path]:
+    folders = [top.path]
+    while folders:
+        folder = folders.pop()
+        # A folder may have been removed, or replaced by a link, since it was listed.
+        with contextlib.suppress(OSError), safe_paths.opened(folder, os.O_RDONLY | os.O_DIRECTORY) as descriptor:
+            if os.fstat(descriptor).st_dev == top.status.st_dev:
+                for entry in list(os.scandir(descriptor)):
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(folder / entry.name)
+                    elif entry.is_file(follow_symlinks=False):
+                        yield folder / entry.name
 
 
 def expand(pin: Path) -> list[Path]:
-    """A folder's files on its own file system, or a file with the shared libraries that it loads."""
-    pin = pin.resolve(strict=True)
-    if pin.is_dir():
-        return [file for file in _walk(pin) if file.is_file()]
-    return list(dict.fromkeys([pin, *(file.resolve() for file in _libraries(pin))])) if pin.is_file() else []
+    """A folder's files on its own file system, or a file and its shared libraries. Open them with `safe_paths`."""
+    found = safe_paths.resolve(pin)
+    if found.is_folder:
+        return list(_files_below(found))
+    return list(dict.fromkeys([found.path, *_libraries(found.path)])) if found.is_file else []
 
 
-class Mounts:
+class MountedVolumes:
     """Which volume each mounted file system is on, at one moment."""
 
     def __init__(self) -> None:
         self._volumes = {
-            Path(point): sysfs.volume_under(sysfs.Device(folder.name)) if folder else None
-            for point, folder in host.mounts().items()
+            Path(point): next((Volume(volume.name) for each in mount.devices if (volume := each.volume())), None)
+            for point, mount in mounts.current().items()
         }
 
-    def volume_of(self, file: Path) -> sysfs.Volume | None:
+    def volume_of(self, file: Path) -> Volume | None:
         """The volume that holds a file or folder, whose path has no links in it."""
         return next((self._volumes[point] for point in (file, *file.parents) if point in self._volumes), None)

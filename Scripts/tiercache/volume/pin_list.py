@@ -1,61 +1,62 @@
-"""/etc/tiercache/pins: one absolute path a line, with # for comments."""
+"""/etc/tiercache/pins: one absolute path a line, with # for comments. Only root may read it."""
 
 import os
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from tiercache.errors import TierCacheError
-from tiercache.system import host
-from tiercache.volume import system
+from tiercache.system import files, sysroot
+from tiercache.volume import safe_paths
 
-_HEADING = "# Files and folders that `tiercache pin` keeps warm, one a line."
+FILE = "/etc/tiercache/pins"
 
-
-def _file() -> Path:
-    return host.path("/etc/tiercache/pins")
+_HEADING = "# Files and folders that `tiercache pin` keeps on the fast drive, one a line."
 
 
 def _lines() -> list[str]:
     try:
-        return _file().read_text(encoding="utf-8-sig", errors="surrogateescape").removesuffix("\n").split("\n")
+        text = sysroot.path(FILE).read_text(encoding="utf-8-sig", errors="surrogateescape")
     except FileNotFoundError:
         return [_HEADING]
+    return text.removesuffix("\n").split("\n")
 
 
-def _respell(path: Path) -> Path:
-    """Mend letter case, where the path does not exist and only one other spelling does."""
-    if os.path.lexists(path):
-        return path
-    parent = _respell(path.parent)
+def _names_in(folder: Path) -> list[str]:
     try:
-        names = [name for name in os.listdir(parent) if name.casefold() == path.name.casefold()]
+        with safe_paths.opened(safe_paths.resolve(folder).path, os.O_RDONLY | os.O_DIRECTORY) as descriptor:
+            return os.listdir(descriptor)
     except OSError:
-        names = []
-    return parent / (names[0] if len(names) == 1 else path.name)
+        return []
+
+
+def _with_right_case(path: Path) -> Path:
+    """Correct each name that does not exist, if exactly one other differs from it only in letter case."""
+    corrected = Path(path.anchor)
+    for name in path.parts[1:]:
+        matches = [other for other in _names_in(corrected) if other.casefold() == name.casefold()]
+        corrected /= matches[0] if len(matches) == 1 else name
+    return corrected
 
 
 def _parse(line: str) -> Path | None:
     text = line.strip()
-    return _respell(Path(text)) if text.startswith("/") and "\0" not in text else None
+    return _with_right_case(Path(text)) if text.startswith("/") and "\0" not in text else None
 
 
 def load() -> list[Path]:
-    """The pinned paths. A bad line is named and skipped."""
-    pins = []
-    for number, line in enumerate(_lines(), start=1):
-        if pin := _parse(line):
-            pins.append(pin)
-        elif line.strip() and not line.strip().startswith("#"):
-            print(
-                f"tiercache: {_file()}, line {number}: skipping {line.strip()[:80]!r}, which is not an absolute path",
-                file=sys.stderr,
-            )
-    return list(dict.fromkeys(pins))
+    """The pinned paths."""
+    return list(dict.fromkeys(filter(None, map(_parse, _lines()))))
+
+
+def bad_lines() -> dict[int, str]:
+    """The lines that `load` skips because they are not absolute paths, by number."""
+    lines = enumerate(map(str.strip, _lines()), start=1)
+    return {number: line for number, line in lines if line and not line.startswith("#") and not _parse(line)}
 
 
 def _save(lines: Iterable[str]) -> None:
-    system.replace(_file(), "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape"))
+    content = "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape")
+    files.replace(sysroot.path(FILE), content, files.PRIVATE)
 
 
 def add(paths: list[Path]) -> None:
@@ -74,5 +75,5 @@ def remove(paths: list[Path]) -> None:
     known = set(map(_parse, lines))
     for path in paths:
         if path not in known:
-            raise TierCacheError(f"{path} is not pinned. `tiercache pin` lists what is.")
+            raise TierCacheError(f"{path} is not pinned. `sudo tiercache pin` lists what is.")
     _save(line for line in lines if _parse(line) not in paths)

@@ -1,25 +1,54 @@
-"""Gather what `tiercache status` shows. The result is its JSON."""
+"""Gather what `tiercache status` shows. The report is its JSON."""
 
-import json
 import re
-from typing import Any
+from collections.abc import Iterator
+from typing import TypedDict
 
-from tiercache import process
 from tiercache.errors import TierCacheError
-from tiercache.system import disktool, handoff, host
+from tiercache.system import disktool, sysroot
+from tiercache.system.devices import Device
+from tiercache.system.disktool_json import HandOff, Health
 from tiercache.volume import sysfs
 
-_UNKNOWN_HEALTH = {"write_cache": None, "wear_percent": None, "critical_warning": None}
+
+class DriveReport(Health):
+    device: str
+    model: str
+    serial: str
+    size: int
 
 
-def _drive(device: sysfs.Device) -> dict[str, Any]:
-    answer = process.run([disktool.path(), "health", device.name], check=False)
+class VolumeReport(TypedDict):
+    device: str
+    label: str
+    uuid: str
+    size: int
+    mode: str
+    state: str
+    dirty_bytes: int
+    hit_percent: float | None
+    recent_hit_percent: float | None
+    cache_used_percent: int | None
+    cache: DriveReport | None
+    backing: DriveReport
+    warnings: list[str]
+
+
+class Report(TypedDict):
+    volumes: list[VolumeReport]
+    firmware: HandOff | None
+    firmware_problem: str | None
+    messages: list[str]
+    hibernation_blocked: bool
+
+
+def _drive(device: Device) -> DriveReport:
     return {
         "device": f"/dev/{device.name}",
         "model": device.identity("model"),
         "serial": device.identity("serial"),
         "size": device.size,
-        **(json.loads(answer.stdout) if answer.returncode == 0 else _UNKNOWN_HEALTH),
+        **disktool.health(device.name),
     }
 
 
@@ -37,23 +66,24 @@ def _used_percent(volume: sysfs.Volume) -> int | None:
     return 100 - int(unused[1]) if unused else None
 
 
-def _warnings(report: dict[str, Any]) -> list[str]:
-    warnings = []
-    if report["cache"] is None:
-        warnings.append("No cache is attached. Reconnect the fast drive, or give it a new one with `tiercache attach`.")
-    elif (report["mode"] == "writeback" or report["state"] == "dirty") and report["backing"]["write_cache"]:
-        warnings.append("The slow drive's write cache is on, so a power cut can lose data that is being written back.")
-    for drive in filter(None, (report["cache"], report["backing"])):
+def _warnings(volume: sysfs.Volume, fast: DriveReport | None, slow: DriveReport) -> Iterator[str]:
+    if fast is None:
+        yield "No cache is attached. Reconnect the fast drive, or add a new one with `tiercache attach`."
+    elif volume.mode == "writeback" or volume.get("state") == "dirty":
+        if slow["write_cache"]:
+            yield "The slow drive's write cache is on, so a power cut can lose data that is being written back."
+        if fast["write_cache"]:
+            yield "The fast drive's write cache is on, so a power cut can lose data that is not yet written back."
+    for drive in filter(None, (fast, slow)):
         if drive["critical_warning"]:
-            warnings.append(f"{drive['device']} reports a critical warning. Back up now, and replace it.")
+            yield f"{drive['device']} reports a critical warning. Back up now, and replace it."
         elif (drive["wear_percent"] or 0) >= 100:
-            warnings.append(f"{drive['device']} has used up its rated writes. Plan to replace it.")
-    return warnings
+            yield f"{drive['device']} has used up its rated writes. Plan to replace it."
 
 
-def _volume(volume: sysfs.Volume) -> dict[str, Any]:
-    cache = volume.cache
-    report = {
+def _volume(volume: sysfs.Volume) -> VolumeReport:
+    fast, slow = _drive(cache) if (cache := volume.cache) else None, _drive(volume.backing)
+    return {
         "device": f"/dev/{volume.name}",
         "label": volume.get("label"),
         "uuid": volume.uuid,
@@ -64,25 +94,25 @@ def _volume(volume: sysfs.Volume) -> dict[str, Any]:
         "hit_percent": _hit_percent(volume, "total"),
         "recent_hit_percent": _hit_percent(volume, "five_minute"),
         "cache_used_percent": _used_percent(volume),
-        "cache": _drive(cache) if cache else None,
-        "backing": _drive(volume.backing),
+        "cache": fast,
+        "backing": slow,
+        "warnings": list(_warnings(volume, fast, slow)),
     }
-    return report | {"warnings": _warnings(report)}
 
 
-def gather() -> dict[str, Any]:
-    """The running volumes, the firmware's table, and what the boot scripts had to say."""
+def gather() -> Report:
+    """The running volumes, the firmware's table, and the messages that tiercache-disk has left since boot."""
     try:
-        firmware = handoff.read()
+        firmware = disktool.hand_off()
         problem = None if firmware else "No table was published, so the TierCache driver did not run at this boot."
     except TierCacheError as error:
         firmware, problem = None, str(error)
-    problems = [f"problems/{file.name}" for file in sorted(host.path("/run/tiercache/problems").glob("*"))]
-    messages = [line for name in ("notes", *problems) for line in host.text(f"/run/tiercache/{name}").splitlines()]
+    problems = [f"problems/{file.name}" for file in sorted(sysroot.path("/run/tiercache/problems").glob("*"))]
+    messages = [line for name in ("notes", *problems) for line in sysroot.text(f"/run/tiercache/{name}").splitlines()]
     return {
         "volumes": [_volume(volume) for volume in sysfs.volumes()],
         "firmware": firmware,
         "firmware_problem": problem,
         "messages": list(dict.fromkeys(messages)),
-        "hibernation_blocked": host.path("/run/systemd/sleep.conf.d/zz-tiercache.conf").exists(),
+        "hibernation_blocked": sysroot.path("/run/systemd/sleep.conf.d/zz-tiercache.conf").exists(),
     }

@@ -1,61 +1,18 @@
-"""Running volumes, as the kernel's bcache driver shows them."""
+"""Running volumes, as the kernel's bcache driver shows them. Only tiercache-disk and udev change their settings."""
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from tiercache.errors import TierCacheError
-from tiercache.system import host
-
-_SECTOR = 512
+from tiercache.system import devices
+from tiercache.system.devices import Device
 
 
 def parse_amount(text: str) -> int:
     """A number as bcache prints it: "0", "4.0M"."""
     match = re.fullmatch(r"(\d+(?:\.\d+)?)([kMGTP]?)", text)
     return int(float(match[1]) * 1024 ** " kMGTP".index(match[2] or " ")) if match else 0
-
-
-@dataclass(frozen=True)
-class Device:
-    """A block device, by its kernel name."""
-
-    name: str
-
-    @property
-    def folder(self) -> Path:
-        """Its place in sysfs."""
-        return host.path(f"/sys/class/block/{self.name}")
-
-    @property
-    def node(self) -> Path:
-        """Its place in /dev."""
-        return host.path(f"/dev/{self.name}")
-
-    @property
-    def size(self) -> int:
-        """In bytes."""
-        return parse_amount(self.text("size")) * _SECTOR
-
-    @property
-    def disk(self) -> "Device":
-        """The whole disk of a partition, or the device itself."""
-        return Device(self.folder.resolve().parent.name) if (self.folder / "partition").exists() else self
-
-    def text(self, file: str) -> str:
-        """A file in its folder, or nothing where that has gone."""
-        return host.text(f"/sys/class/block/{self.name}/{file}")
-
-    def identity(self, name: str) -> str:
-        """The drive's "model" or "serial", where its driver gives one."""
-        return self.disk.text(f"device/{name}")
-
-    def bytes_read(self) -> int:
-        """By all programs, since boot."""
-        return int((self.folder / "stat").read_text().split()[2]) * _SECTOR
 
 
 class Volume(Device):
@@ -69,24 +26,6 @@ class Volume(Device):
         """A numeric attribute."""
         return parse_amount(self.get(attribute))
 
-    def set(self, attribute: str, value: int) -> None:
-        """Change an attribute."""
-        (self.folder / "bcache" / attribute).write_text(f"{value}\n")
-
-    @contextmanager
-    def tuned(self, values: Mapping[str, int]) -> Iterator[None]:
-        """Change attributes for a while."""
-        before = {attribute: self.amount(attribute) for attribute in values}
-        try:
-            for attribute, value in values.items():
-                self.set(attribute, value)
-            yield
-        finally:
-            for attribute, value in before.items():
-                # The cache may have gone meanwhile.
-                with suppress(FileNotFoundError):
-                    self.set(attribute, value)
-
     @property
     def uuid(self) -> str:
         """The backing's device UUID."""
@@ -94,35 +33,26 @@ class Volume(Device):
 
     @property
     def mode(self) -> str:
-        """writethrough, writeback, writearound or none."""
+        """The kernel's name for it."""
         match = re.search(r"\[(\w+)\]", self.get("cache_mode"))
         return match[1] if match else "unknown"
 
     @property
     def backing(self) -> Device:
-        """The slow member."""
+        """The slow drive."""
         return Device((self.folder / "bcache").resolve().parent.name)
 
     @property
     def cache(self) -> Device | None:
-        """The fast member, while one is attached."""
+        """The fast drive, while one is attached."""
         member = self.folder / "bcache/cache/cache0"
         return Device(member.resolve().parent.name) if member.exists() else None
 
 
 def volumes() -> list[Volume]:
     """Every running volume that has a backing."""
-    found = (Volume(folder.name) for folder in sorted(host.path("/sys/class/block").glob("bcache*")))
+    found = (Volume(device.name) for device in devices.named("bcache*"))
     return [volume for volume in found if volume.get("cache_mode")]
-
-
-def volume_under(device: Device) -> Volume | None:
-    """The volume below a partition, or below a stack such as LVM on LUKS."""
-    disk = device.disk
-    if disk.name.startswith("bcache"):
-        return Volume(disk.name)
-    below = (volume_under(Device(lower.name)) for lower in sorted(disk.folder.glob("slaves/*")))
-    return next(filter(None, below), None)
 
 
 def choose(name: str | None) -> Volume:

@@ -2,15 +2,16 @@
 
 import mmap
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from tiercache.volume.sysfs import Volume
 
+# For direct reading. Nothing is written, not even an access time.
+OPEN_FLAGS = os.O_RDONLY | os.O_DIRECT | os.O_NOATIME | os.O_NONBLOCK
+
 _ALIGNMENT = 4096
 _LARGEST_READ = 256 * 1024
-# bcache promotes only the first gap in a request, and gives up when it has no free bucket.
-# A small cache has few at hand, so later passes make smaller requests.
+# bcache caches only the first missing range of a request, and gives up when it has no free bucket.
+# A small cache has few free buckets, so later passes make smaller requests.
 _RETRY_STEPS = (64 * 1024, *[16 * 1024] * 7)
 
 
@@ -43,20 +44,3 @@ class Warmer:
             size = min(step, end - start)
             os.preadv(descriptor, [self._buffer[: size + -size % _ALIGNMENT]], start)
         return min(length, self._backing.bytes_read() - before)
-
-
-@contextmanager
-def warming(volume: Volume) -> Iterator[Warmer]:
-    """A warmer, with bcache told not to bypass a busy cache meanwhile."""
-    with volume.tuned({"cache/congested_read_threshold_us": 0, "cache/congested_write_threshold_us": 0}):
-        yield Warmer(volume)
-
-
-@contextmanager
-def opened(file: os.PathLike[str]) -> Iterator[int]:
-    """Open for direct reading. Nothing is written, not even an access time."""
-    descriptor = os.open(file, os.O_RDONLY | os.O_DIRECT | os.O_NOATIME | os.O_NONBLOCK)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)

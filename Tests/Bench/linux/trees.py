@@ -37,6 +37,6 @@ def stage(files: set[Path], tree: Path) -> None:
 
 def stage_tiercache(tree: Path) -> None:
     """Put our command below `tree`, with what it needs."""
-    stage(python(), tree)
+    stage(python() | with_libraries(process.which("findmnt")), tree)
     shutil.copytree(paths.source_root() / "Scripts/tiercache", tree / "opt/tiercache")
     process.run([PYTHON, "-m", "compileall", "-q", tree / "opt"])

@@ -1,32 +1,28 @@
 """Lay out `tiercache status` for people."""
 
-import re
+from __future__ import annotations
+
 import textwrap
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
+from tiercache.commands import _modes
+from tiercache.commands._terminal import printable
 from tiercache.units import format_size
+
+if TYPE_CHECKING:
+    from tiercache.system.disktool_json import FirmwareVolume
+    from tiercache.volume.status import DriveReport, Report, VolumeReport
 
 _WIDTH = 80
 _LABEL_WIDTH = 15
 _BAR_WIDTH = 20
-_MODES = {
-    "writethrough": "the slow drive always has everything",
-    "writeback": "new data reaches the slow drive later",
-    "writearound": "only reads are cached",
-    "none": "nothing new is cached",
-}
-
-
-def _printable(text: str) -> str:
-    """Labels and model names come from disks, and must not steer the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", text)
 
 
 def _row(label: str, text: str) -> str:
     start = f"  {label}".ljust(_LABEL_WIDTH)
     return textwrap.fill(
-        _printable(text), _WIDTH, initial_indent=start, subsequent_indent=" " * _LABEL_WIDTH, break_on_hyphens=False
+        printable(text), _WIDTH, initial_indent=start, subsequent_indent=" " * _LABEL_WIDTH, break_on_hyphens=False
     )
 
 
@@ -34,19 +30,25 @@ def _bar(percent: float) -> str:
     return f"[{('#' * int(percent * _BAR_WIDTH / 100)).ljust(_BAR_WIDTH, '.')}] {int(percent):3}%"
 
 
-def _drive(drive: dict[str, Any]) -> str:
+def _drive(drive: DriveReport) -> str:
     wear = "unknown" if drive["wear_percent"] is None else f"{drive['wear_percent']}%"
     return "  ".join(filter(None, (drive["device"], drive["model"], format_size(drive["size"]), f"wear {wear}")))
 
 
-def _hits(volume: dict[str, Any]) -> str:
+def _mode(name: str) -> str:
+    if name in _modes.DESCRIPTIONS:
+        return f"{name}: {_modes.DESCRIPTIONS[name][0]}"
+    return f"{name}: {'nothing new is cached' if name == 'none' else 'not one that TierCache knows'}"
+
+
+def _hits(volume: VolumeReport) -> str:
     if volume["hit_percent"] is None:
         return "no reads counted yet"
     recent = volume["recent_hit_percent"]
     return f"{_bar(volume['hit_percent'])} since boot" + ("" if recent is None else f", {int(recent)}% lately")
 
 
-def _firmware(entry: dict[str, Any]) -> Iterator[str]:
+def _firmware(entry: FirmwareVolume) -> Iterator[str]:
     yield _row("Firmware", entry["message"].removeprefix(f"{entry['name']}: "))
     if total := entry["cache_bytes_read"] + entry["backing_bytes_read"]:
         share = 100 * entry["cache_bytes_read"] // total
@@ -54,17 +56,18 @@ def _firmware(entry: dict[str, Any]) -> Iterator[str]:
         yield _row("Boot loader", f"read {format_size(total)}, {share}% from the fast drive; {wrote}")
 
 
-def _volume(volume: dict[str, Any]) -> Iterator[str]:
+def _volume(volume: VolumeReport) -> Iterator[str]:
     health = "NEEDS ATTENTION" if volume["warnings"] else "healthy"
-    name = " ".join(filter(None, (volume["device"], _printable(volume["label"]))))
+    name = " ".join(filter(None, (volume["device"], printable(volume["label"]))))
     yield f"{name} ({format_size(volume['size'])}): {health}"
     for warning in volume["warnings"]:
         yield _row("Warning", warning)
     yield _row("Fast drive", _drive(volume["cache"]) if volume["cache"] else "none")
     yield _row("Slow drive", _drive(volume["backing"]))
-    yield _row("Mode", f"{volume['mode']}: {_MODES.get(volume['mode'], 'not one that TierCache knows')}")
-    if volume["backing"]["write_cache"] is False:
-        yield _row("", "the slow drive's own write cache is off")
+    yield _row("Mode", _mode(volume["mode"]))
+    for name, drive in (("fast", volume["cache"]), ("slow", volume["backing"])):
+        if drive and drive["write_cache"] is False:
+            yield _row("", f"the {name} drive's own write cache is off")
     if volume["cache"]:
         yield _row("Hit rate", _hits(volume))
         if volume["cache_used_percent"] is not None:
@@ -72,21 +75,22 @@ def _volume(volume: dict[str, Any]) -> Iterator[str]:
         yield _row("Dirty data", format_size(volume["dirty_bytes"]) if volume["dirty_bytes"] else "none")
 
 
-def render(report: dict[str, Any]) -> str:
+def render(report: Report) -> str:
     """One block for each volume, running or only seen by firmware, then what concerns them all."""
     firmware = report["firmware"]
     entries = list(firmware["volumes"]) if firmware else []
     blocks = []
     for volume in report["volumes"]:
         block = list(_volume(volume))
-        entry = next((each for each in entries if (each["backing"] or {}).get("current_uuid") == volume["uuid"]), None)
+        seen = (each for each in entries if each["backing"] and each["backing"]["current_uuid"] == volume["uuid"])
+        entry = next(seen, None)
         if entry:
             entries.remove(entry)
             block += _firmware(entry)
         elif firmware:
             block.append(_row("Firmware", "did not see this volume at this boot"))
         blocks.append(block)
-    blocks += [[f"{entry['name']}: NOT RUNNING", *_firmware(entry)] for entry in entries]
+    blocks += [[f"{printable(entry['name'])}: NOT RUNNING", *_firmware(entry)] for entry in entries]
     if not blocks:
         blocks.append(["No cached volume is running. `tiercache scan` looks for drives to pair."])
 

@@ -1,0 +1,83 @@
+"""How the last refresh of each pin went. Root keeps the whole record, and a copy with what every user may see."""
+
+import contextlib
+import json
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from tiercache.errors import TierCacheError
+from tiercache.system import files, sysroot
+from tiercache.volume import pin_list, safe_paths
+
+_RECORD = "/var/lib/tiercache/pins.json"
+_PUBLIC_RECORD = "/var/lib/tiercache/public-pins.json"
+# The real text can name any file below the pin.
+_PUBLIC_PROBLEM = "not all of it could be cached; `sudo tiercache pin` says why"
+
+
+@dataclass
+class Result:
+    """`fast_bytes` of the `bytes` were on the fast drive already."""
+
+    path: str
+    refreshed: str | None = None
+    files: int = 0
+    bytes: int = 0
+    fast_bytes: int = 0
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    pins: list[Result]
+    # How many more pins only root may see.
+    hidden: int = 0
+
+
+def _results(entries: list[dict[str, Any]]) -> list[Result]:
+    return [Result(**{key.name: entry[key.name] for key in fields(Result) if key.name in entry}) for entry in entries]
+
+
+def _only_public(results: list[Result]) -> Report:
+    shown = [result for result in results if safe_paths.is_public(Path(result.path))]
+    return Report(
+        [replace(each, problem=each.problem and _PUBLIC_PROBLEM) for each in shown], len(results) - len(shown)
+    )
+
+
+def full_report() -> Report:
+    """Each pin, with the figures of its last refresh. This is for root's eyes."""
+    try:
+        last = {result.path: result for result in _results(json.loads(sysroot.path(_RECORD).read_bytes()))}
+    except (FileNotFoundError, ValueError, TypeError):
+        last = {}
+    return Report([last.get(str(pin), Result(str(pin))) for pin in pin_list.load()])
+
+
+def public_report() -> Report:
+    """Only the pins that every user can find and read."""
+    with contextlib.suppress(PermissionError):
+        return _only_public(full_report().pins)
+    try:
+        stored = json.loads(sysroot.path(_PUBLIC_RECORD).read_bytes())
+        report = _only_public(_results(stored["pins"]))
+        return replace(report, hidden=report.hidden + stored["hidden"])
+    except (OSError, ValueError, KeyError, TypeError):
+        raise TierCacheError("Only root can list the pins until the next refresh. Use sudo.") from None
+
+
+def make_private() -> None:
+    """The list may have been written by hand, and an earlier release left both files readable by everyone."""
+    for name in (pin_list.FILE, _RECORD):
+        file = sysroot.path(name)
+        if file.exists() and file.stat().st_mode & 0o077:
+            file.chmod(files.PRIVATE)
+
+
+def save(results: list[Result]) -> None:
+    """Store both copies. Results for paths that are no longer pinned are left out."""
+    pinned = set(map(str, pin_list.load()))
+    results = [result for result in results if result.path in pinned]
+    files.replace(sysroot.path(_RECORD), json.dumps(list(map(asdict, results))).encode(), files.PRIVATE)
+    files.replace(sysroot.path(_PUBLIC_RECORD), json.dumps(asdict(_only_public(results))).encode(), files.PUBLIC)
