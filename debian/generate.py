@@ -10,7 +10,7 @@ import shtab  # type: ignore[import-not-found]
 from tiercache import __version__
 from tiercache.cli import build_parser
 from tiercache.dev import firmware
-from tiercache.system import disktool, release
+from tiercache.system import release
 
 COMPRESSORS = ("LzmaCompress", "TianoCompress", "GenCrc32")
 
@@ -54,7 +54,6 @@ def complete_paths(parser: argparse.ArgumentParser) -> None:
 def main(output: Path) -> None:
     (output / "python/tiercache/_source").rename(output / "source")
     copy_prebuilt(output / "prebuilt")
-    shutil.copy(disktool.path(), output)
 
     parser = build_parser()
     (output / "tiercache.1").write_text(man_page(parser))

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from Support import demo_pairs
 from tiercache import process
 from tiercache.dev import apt, cache, coreboot, demo
 from tiercache.dev.vm import Machine, Vm
@@ -39,7 +40,7 @@ def test_boots_a_power_cut_volume(tmp_path):
     process.run(
         [built / "cbfstool", rom, "add-payload", "-n", "fallback/payload", "-c", "lzma", "-f", coreboot.build()]
     )
-    pair = demo.shared()
+    pair = demo_pairs.shared()
     with Vm(Machine(pair.drives(boot=False), extra_args=["-bios", rom])) as vm:
         demo.expect_recovery(vm, pair)
     assert "coreboot-" in vm.output

@@ -1,5 +1,7 @@
 """The Debian package: clean, and enough for an owner to get from a plain system to a cached one."""
 
+import re
+
 import pytest
 
 from Support.debian_guest import Debian, boot
@@ -26,6 +28,15 @@ def deb(tmp_path_factory):
 def test_lintian_has_no_complaint(deb):
     result = process.run(["lintian", "--allow-root", "--fail-on", "error,warning", deb], check=False)
     assert (result.returncode, result.stdout) == (0, "")
+
+
+def test_the_disk_tool_is_hardened(deb, tmp_path):
+    process.run(["dpkg-deb", "--extract", deb, tmp_path])
+    elf = process.run(
+        ["readelf", "--wide", "--segments", "--dynamic", "--dyn-syms", tmp_path / "usr/bin/tiercache-disk"]
+    )
+    for sign in (r"__stack_chk_fail", r"__\w*printf_chk", r"GNU_RELRO", r"Flags: NOW PIE", r"GNU_STACK.* RW "):
+        assert re.search(sign, elf.stdout), sign
 
 
 def test_has_the_version_a_man_page_and_completion_and_builds_nothing(deb, tmp_path):
@@ -63,6 +74,10 @@ def test_from_a_plain_system_to_a_cached_one_on_stock_firmware(deb, tmp_path):
         report, results = checks(shell)
         assert (report["board"]["name"], report["route"]) == ("QEMU q35 with OVMF", "install-driver")
         assert (results["module"], results["kernel"], results["driver"]) == ("ok", "ok", "note")
+        refusal = shell.run(
+            f"tiercache enable --cache {CACHE} --backing {BACKING} --skip-boot-checks --yes", check=False
+        )
+        assert "did not run the TierCache driver" in refusal.output
         before = shell.run("efibootmgr; efibootmgr --driver").output
         shell.run(f"tiercache install-driver --cache {CACHE} --yes")
         assert "TierCacheDxe.efi" in shell.run("efibootmgr --driver --verbose").output

@@ -8,7 +8,7 @@ from uuid import UUID
 
 import pytest
 
-from Support import rom_images, secure_boot
+from Support import demo_pairs, rom_images, secure_boot
 from Support.fake_host import FakeHost
 from Support.stock_firmware import FOLDER, STOCK
 from tiercache import process
@@ -76,12 +76,12 @@ def with_options(tmp_path, monkeypatch):
 
 
 def test_stock_firmware_alone_does_not_boot_it():
-    with Vm(Machine(demo.shared().drives(boot=False), firmware=STOCK)) as vm:
+    with Vm(Machine(demo_pairs.shared().drives(boot=False), firmware=STOCK)) as vm:
         vm.expect(NOTHING_BOOTED, fail="GRUB|TierCache:")
 
 
 def test_driver_option_in_the_one_slot_layout_and_then_with_erased_variables(tmp_path, with_options):
-    pair = one_slot(demo.shared(), tmp_path)
+    pair = one_slot(demo_pairs.shared(), tmp_path)
     console = boot(pair, with_options(STOCK, pair, "EFI/debian/grubx64.efi"))
     assert 'starting Boot0010 "debian"' in console
     assert FALLBACK not in console
@@ -91,7 +91,7 @@ def test_driver_option_in_the_one_slot_layout_and_then_with_erased_variables(tmp
 def test_rescue_stick_with_fast_boot(tmp_path):
     tiercache("rescue-image", "-o", tmp_path / "stick.img")
     stick = Drive("stick", tmp_path / "stick.img", bus="usb", bootindex=0)
-    assert FALLBACK in boot(demo.shared(), STOCK, stick)
+    assert FALLBACK in boot(demo_pairs.shared(), STOCK, stick)
 
 
 @pytest.mark.soak
@@ -99,7 +99,9 @@ def test_the_fallback_finds_a_default_loader_and_tolerates_a_loaded_driver(tmp_p
     tiercache("rescue-image", "-o", tmp_path / "stick.img")
     tiercache("inject", STOCK.code, "-o", tmp_path / "code.fd")
     stick = Drive("stick", tmp_path / "stick.img", bus="usb", bootindex=0)
-    console = boot(demo.shared(demo.Options(loader="systemd-boot")), Ovmf(tmp_path / "code.fd", STOCK.vars), stick)
+    console = boot(
+        demo_pairs.shared(demo.Options(loader="systemd-boot")), Ovmf(tmp_path / "code.fd", STOCK.vars), stick
+    )
     assert rf"{FALLBACK} \EFI\BOOT\BOOTX64.EFI" in console
     assert console.count(RECONSTRUCTED) == 1
     assert "did not load" not in console
@@ -125,7 +127,7 @@ sync /dev/bcache0
 
 
 def test_secure_boot_takes_only_the_signed_driver(tmp_path, with_options):
-    pair = demo.shared().copy_to(tmp_path)
+    pair = demo_pairs.shared().copy_to(tmp_path)
     shim = apt.debian().unpack(["shim-signed"]) / "usr/lib/shim/shimx64.efi.signed"
     modules = ["bcache", "vfat", "nls_cp437", "nls_ascii"]
     Guest(ADD_SHIM, modules=modules, files={"/shimx64.efi": shim}).run(pair.drives(snapshot=False, boot=False))
@@ -159,7 +161,7 @@ def test_flashed_into_a_chip_and_read_back(tmp_path):
     flashed = Ovmf(tmp_path / "code.fd", tmp_path / "vars.fd")
     flashed.vars.write_bytes(read_back[:split])
     flashed.code.write_bytes(read_back[split:])
-    assert FALLBACK not in boot(demo.shared(), flashed)
+    assert FALLBACK not in boot(demo_pairs.shared(), flashed)
 
 
 @pytest.mark.soak
@@ -169,4 +171,4 @@ def test_an_injected_driver_is_upgraded(tmp_path):
     (tmp_path / "old.ffs").write_bytes(rom_images.driver(guid, 100 * rom_images.KIB))
     (tmp_path / "old.fd").write_bytes(inject(dump.parse(STOCK.code.read_bytes()), [tmp_path / "old.ffs"]))
     tiercache("inject", tmp_path / "old.fd", "-o", tmp_path / "new.fd")
-    boot(demo.shared(), Ovmf(tmp_path / "new.fd", STOCK.vars))
+    boot(demo_pairs.shared(), Ovmf(tmp_path / "new.fd", STOCK.vars))

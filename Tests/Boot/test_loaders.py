@@ -10,7 +10,7 @@ import uuid
 
 import pytest
 
-from Support import layered, uefi_shell
+from Support import demo_pairs, layered, uefi_shell
 from Support.volume_shell import both_builds
 from tiercache import paths
 from tiercache.dev import demo, firmware
@@ -34,13 +34,13 @@ def test_demo_passes():
 
 
 def test_slow_drive_check_can_come_out_either_way():
-    assert demo.slow_drive_boots(demo.shared(demo.Options(mode="writethrough")), firmware.ovmf())
+    assert demo.slow_drive_boots(demo_pairs.shared(demo.Options(mode="writethrough")), firmware.ovmf())
 
 
 @both_builds
 def test_grub_on_a_sata_backing_keeps_its_environment(tmp_path, target):
     """GRUB overwrites a dirty block, and reads it again after Linux has had the cache."""
-    pair = demo.shared().copy_to(tmp_path)
+    pair = demo_pairs.shared().copy_to(tmp_path)
     backing, cache = pair.drives(snapshot=False)
     machine = Machine([dataclasses.replace(backing, bus="sata"), cache], firmware=firmware.ovmf(target))
     for boots in ("I", "II"):
@@ -50,7 +50,7 @@ def test_grub_on_a_sata_backing_keeps_its_environment(tmp_path, target):
 
 
 def test_systemd_boot_with_4096_byte_blocks_and_a_partition_as_cache():
-    pair = demo.shared(demo.Options(loader="systemd-boot", block_size=4096, partitioned=("cache",)))
+    pair = demo_pairs.shared(demo.Options(loader="systemd-boot", block_size=4096, partitioned=("cache",)))
     with Vm(Machine(pair.drives(), topology="functions", firmware=firmware.ovmf())) as vm:
         demo.expect_recovery(vm, pair)
         # The check itself must be able to fail.
@@ -60,7 +60,7 @@ def test_systemd_boot_with_4096_byte_blocks_and_a_partition_as_cache():
 
 
 def test_partitions_as_both_members_without_a_boot_order():
-    pair = demo.shared(demo.Options(partitioned=("cache", "backing")))
+    pair = demo_pairs.shared(demo.Options(partitioned=("cache", "backing")))
     with Vm(Machine(pair.drives(boot=False), firmware=firmware.ovmf())) as vm:
         demo.expect_recovery(vm, pair)
 
@@ -79,7 +79,7 @@ def test_short_form_boot_option(tmp_path):
     machine = Machine(firmware=firmware.ovmf(), vars=tmp_path / "vars.fd")
     with uefi_shell.start(machine, [script]) as shell:
         assert "Unable" not in shell.run("option.nsh")
-    with Vm(dataclasses.replace(machine, drives=demo.shared().drives(boot=False))) as vm:
+    with Vm(dataclasses.replace(machine, drives=demo_pairs.shared().drives(boot=False))) as vm:
         started = vm.expect(r'BdsDxe: starting Boot(\w+) "(.*?)" from (...)').groups()
         assert started == ("0077", "short", "HD("), vm.output
         vm.expect("GRUB: loading Linux", fail="Shell|grub>")
@@ -87,7 +87,7 @@ def test_short_form_boot_option(tmp_path):
 
 def test_refused_volume_does_not_stop_the_next_boot_option(tmp_path):
     refused = Drive("refused", layered.copy("dirty", tmp_path).backing, bootindex=0)
-    backing, cache = demo.shared().drives(boot=False)
+    backing, cache = demo_pairs.shared().drives(boot=False)
     machine = Machine([refused, dataclasses.replace(backing, bootindex=1), cache], firmware=firmware.ovmf())
     with Vm(machine) as vm:
         vm.expect("GRUB: loading Linux", fail="Shell|grub>")

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from Support import demo_pairs
 from tiercache import cli, paths
-from tiercache.dev import demo
 from tiercache.dev.vm import Machine, Vm, VmError
 from tiercache.dev.vm.guest import Guest
 
@@ -28,7 +28,17 @@ def test_new_images_boot_to_a_shell_and_power_off(tmp_path):
 
 
 def test_time_limit():
-    command = [*COMMAND, "--snapshot", "--backing", demo.shared().backing, "--time-limit", "1", "--", "-name", "test"]
+    command = [
+        *COMMAND,
+        "--snapshot",
+        "--backing",
+        demo_pairs.shared().backing,
+        "--time-limit",
+        "1",
+        "--",
+        "-name",
+        "test",
+    ]
     result = subprocess.run(command, env=ENVIRONMENT, stdin=subprocess.DEVNULL, capture_output=True)
     assert result.returncode == 124
     assert b"time limit of 1 s" in result.stderr

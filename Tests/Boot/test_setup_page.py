@@ -5,12 +5,12 @@ import re
 
 import pytest
 
-from Support import layered, uefi_shell
+from Support import demo_pairs, layered, uefi_shell
 from Support.setup_page import enter_setup, inspect, with_options, writes
 from Support.setup_screen import ENTER, ESCAPE
 from tiercache import process
 from tiercache.dev import cache, firmware
-from tiercache.dev.demo import checks, installation
+from tiercache.dev.demo import checks
 from tiercache.dev.vm import Machine, Vm, module
 from tiercache.dev.vm.guest import Guest
 from tiercache.system import disktool
@@ -28,16 +28,16 @@ while [ -e /dev/bcache0 ]; do sleep 0.1; done
 @pytest.fixture
 def installed(tmp_path):
     """A system that lost power with its loader and kernel only in the cache."""
-    return installation.shared().copy_to(tmp_path)
+    return demo_pairs.shared().copy_to(tmp_path)
 
 
 def clean_backing():
     """The same system's backing, in writeback mode, after Linux has written everything back."""
 
     def make(folder):
-        Guest(_WRITE_BACK).run(installation.shared().copy_to(folder).drives(snapshot=False, boot=False))
+        Guest(_WRITE_BACK).run(demo_pairs.shared().copy_to(folder).drives(snapshot=False, boot=False))
 
-    return cache.cached("written-back", [str(installation.shared().backing), _WRITE_BACK], make) / "backing.img"
+    return cache.cached("written-back", [str(demo_pairs.shared().backing), _WRITE_BACK], make) / "backing.img"
 
 
 def export(path, *images):
@@ -47,13 +47,13 @@ def export(path, *images):
 
 def boot_linux(drives):
     with Vm(Machine(drives, firmware=firmware.ovmf())) as vm:
-        checks.expect_recovery(vm, installation.shared())
+        checks.expect_recovery(vm, demo_pairs.shared())
 
 
 def boot_from_menu(setup):
     assert setup.find_volume_option()
     setup.vm.send(ENTER)
-    checks.expect_recovery(setup.vm, installation.shared())
+    checks.expect_recovery(setup.vm, demo_pairs.shared())
 
 
 def ask_to_detach(setup):
@@ -103,7 +103,7 @@ def test_detach_then_boot_without_the_cache_drive(installed, tmp_path):
         assert "Write back and detach" not in setup.form
 
     assert inspect(installed.backing)["members"][0]["state"] == "none"
-    assert filecmp.cmp(installed.cache, installation.shared().cache, shallow=False)
+    assert filecmp.cmp(installed.cache, demo_pairs.shared().cache, shallow=False)
     assert filecmp.cmp(before, export(tmp_path / "after.img", installed.backing), shallow=False)
     boot_linux(module(None, installed.backing, boot=True))
 
@@ -128,7 +128,7 @@ def test_power_cut_halfway_through_a_detach(installed, tmp_path):
         assert re.search(r"\[#+\.+\] [3-7]\d%", setup.vm.output)
 
     assert inspect(installed.backing)["verdict"] == "dirty-without-cache"
-    assert not filecmp.cmp(installed.backing, installation.shared().backing, shallow=False)
+    assert not filecmp.cmp(installed.backing, demo_pairs.shared().backing, shallow=False)
     assert filecmp.cmp(before, export(tmp_path / "after.img", installed.cache, installed.backing), shallow=False)
     boot_linux(installed.drives())
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from Support import layered, setup_page
+from Support import demo_pairs, layered, setup_page
 from Support.layered import DATA_OFFSET, DIRTY
 from Support.setup_page import inspect, records, tool, writes
 from Support.volume_shell import both_builds, drives, failing
@@ -150,7 +150,7 @@ def test_verify_reads_the_disks_again(tmp_path):
 
 @pytest.mark.soak
 def test_the_tool_runs_from_the_volume_that_it_detaches(tmp_path):
-    installed = installation.shared().copy_to(tmp_path)
+    installed = demo_pairs.shared().copy_to(tmp_path)
 
     with setup_page.shell(installed.drives(snapshot=False, boot=False)) as shell:
         shell.run("map -r")

@@ -6,6 +6,7 @@ import struct
 
 import pytest
 
+from Support import demo_pairs
 from tiercache import paths, process
 from tiercache.dev import demo, firmware
 from tiercache.dev.firmware import edk2, modules, workspace
@@ -111,5 +112,5 @@ def test_edk2_path_is_only_read(tmp_path, monkeypatch):
 
 @pytest.mark.soak
 def test_ovmf_2025_02_boots_linux():
-    with Vm(Machine(demo.shared().drives(), firmware=firmware.ovmf(tree=edk2.find("trixie")))) as vm:
-        demo.expect_recovery(vm, demo.shared())
+    with Vm(Machine(demo_pairs.shared().drives(), firmware=firmware.ovmf(tree=edk2.find("trixie")))) as vm:
+        demo.expect_recovery(vm, demo_pairs.shared())

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
+from Support import demo_pairs
 from Support.rom_images import DEBIAN_OVMF
 from tiercache import paths, process
-from tiercache.dev import demo
 from tiercache.rom import dump, verify
 from tiercache.system import release
 
@@ -43,7 +43,7 @@ def installed(requirement, folder):
 
 
 def check_inspect(tiercache, folder):
-    pair = demo.shared()
+    pair = demo_pairs.shared()
     assert "Building tiercache-disk" in tiercache("inspect", pair.cache, pair.backing, cache=folder / "empty")
 
 

@@ -7,7 +7,7 @@ import re
 from contextlib import contextmanager
 from pathlib import Path
 
-from Support import uefi_shell
+from Support import uefi_applications, uefi_shell
 from Support.setup_screen import ENTER, ESCAPE, Screen
 from tiercache import process
 from tiercache.dev import firmware
@@ -34,7 +34,7 @@ def writes(vm):
 @contextmanager
 def shell(drives, *, ovmf=None, connect=True, **options):
     """A shell in a folder with our drivers, the tool and Disguise.efi."""
-    files = [*firmware.drivers().glob("*.efi"), firmware.test_applications() / "Disguise.efi"]
+    files = [*firmware.drivers().glob("*.efi"), uefi_applications.folder() / "Disguise.efi"]
     machine = Machine(drives, firmware=ovmf, extra_args=_DISPLAY, **options)
     with uefi_shell.start(machine, files, connect=connect) as started:
         yield started

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pytest
 
-from Support import uefi_shell
+from Support import uefi_applications, uefi_shell
 from tiercache.dev import firmware
 from tiercache.dev.vm import Drive, Machine, module, new_image
 
@@ -97,7 +97,7 @@ class VolumeShell:
 def start(machine, target="RELEASE", *, connect=True):
     """Boot a Machine or a list of drives. Leaving the block checks that firmware asserted nothing."""
     machine = machine if isinstance(machine, Machine) else Machine(machine)
-    files = [firmware.test_applications() / "VolumeTest.efi", firmware.drivers(target) / "TierCacheDxe.efi"]
+    files = [uefi_applications.folder() / "VolumeTest.efi", firmware.drivers(target) / "TierCacheDxe.efi"]
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder) / "debug.log"
         image = new_image(Path(folder) / "scratch.img", 2 << 30)

@@ -4,7 +4,8 @@ Only the containers on the way to the DXE volume may differ, and only in these f
 
 - a file: size and checksums;
 - a section: size, and the compressed stream;
-- a nested volume: length, block count and header checksum.
+- a nested volume: length and block count, which may only grow, and header checksum;
+- the volume in flash: no field of its header.
 """
 
 import re

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from Bench.report import Report, Row
-from Support import qemu_trace, uefi_shell
+from Support import demo_pairs, qemu_trace, uefi_shell
 from Support.pairs import MIB
 from tiercache import process
 from tiercache.dev import demo, firmware
@@ -99,7 +99,7 @@ def cost_per_device(folder):
 
 def run():
     rows, details = [], {}
-    installed = demo.shared(demo.Options())
+    installed = demo_pairs.shared(demo.Options())
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         plain, blank = folder / "uncached.img", new_image(folder / "blank.img", installed.cache.stat().st_size)

@@ -6,9 +6,8 @@ import tempfile
 from pathlib import Path
 
 from Bench.report import Report, Row
-from Support import uefi_shell
+from Support import uefi_applications, uefi_shell
 from Support.pairs import KIB, MIB, Pair
-from tiercache.dev import firmware
 from tiercache.dev.vm import module
 
 SPAN = 64 * MIB
@@ -46,7 +45,7 @@ def cache_offset(extents):
 
 def speeds(pair, member, offset):
     """For each size, from one boot."""
-    application = firmware.test_applications() / "TimeReads.efi"
+    application = uefi_applications.folder() / "TimeReads.efi"
     with uefi_shell.start(module(pair.cache, pair.backing), [application]) as shell:
         return {size: speed(shell, getattr(pair, member), offset, size) for size in TARGETS}
 

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from tiercache import process
-from tiercache.dev import cache
 from tiercache.dev.demo import payload
-from tiercache.dev.vm import Drive, kernels, module, new_image
+from tiercache.dev.vm import Drive, module, new_image
 from tiercache.dev.vm.guest import Guest
 
 MIB = 1 << 20
@@ -47,11 +46,6 @@ class Installation:
         """The pair as a module. By default the images stay as they are."""
         return module(self.cache, self.backing, block_size=self.options.block_size, snapshot=snapshot, boot=boot)
 
-    def copy_to(self, folder: Path) -> "Installation":
-        """A copy that may be written to."""
-        process.run(["cp", "--sparse=always", "--reflink=auto", self.cache, self.backing, folder])
-        return Installation(folder / self.cache.name, folder / self.backing.name, self.fsynced, self.options)
-
 
 def install(
     cache_image: Path, backing_image: Path, options: Options = DEFAULTS, echo: Callable[[str], object] | None = None
@@ -80,16 +74,3 @@ def install(
         for _ in range(FILES_BEFORE_CUT):
             vm.expect(r"^fsynced \w+\n", fail=r"guest: exit \d+")
     return Installation(*images, tuple(re.findall(r"fsynced (\w{64})", vm.output)), options)
-
-
-def shared(options: Options = DEFAULTS) -> Installation:
-    """An installation from the cache folder. Boot it as a snapshot, or copy it."""
-
-    def make(folder: Path) -> None:
-        made = install(folder / "cache.img", folder / "backing.img", options)
-        (folder / "fsynced.txt").write_text("\n".join(made.fsynced))
-
-    recipe = [*sorted(_HERE.glob("*.sh")), _HERE / "payload.py", Path(__file__)]
-    folder = cache.cached("demo", [repr(options), kernels.get().release, *recipe], make)
-    fsynced = tuple((folder / "fsynced.txt").read_text().split())
-    return Installation(folder / "cache.img", folder / "backing.img", fsynced, options)

@@ -1,5 +1,6 @@
 """Build the drivers and OVMF. Results are kept by a hash of their sources, so asking again is free."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,6 @@ TARGETS = ("RELEASE", "DEBUG")
 
 _PACKAGE = "TierCachePkg"
 _PACKAGE_DSC = f"{_PACKAGE}/TierCachePkg.dsc"
-_TESTS = "Tests/Uefi"
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,14 @@ def _inputs(tree: edk2.Edk2, target: str, folders: list[str]) -> list[cache.Inpu
     return [tree.identity, target, Path(__file__).parent, *sources]
 
 
-def _build_modules(name: str, target: str, tree: edk2.Edk2, tests: bool) -> Path:
-    folders = [_PACKAGE, _TESTS] if tests else [_PACKAGE]
-    lists = [f"{_TESTS}/Tests.dsc.inc"] if tests else [_PACKAGE_DSC, f"{_PACKAGE}/TierCache.dsc.inc"]
+def build_modules(name: str, target: str, tree: edk2.Edk2, lists: Sequence[str], arguments: Sequence[str] = ()) -> Path:
+    """Build our package with these `arguments`, and keep the modules that the DSC files `lists` name."""
+    folders = list(dict.fromkeys([_PACKAGE, *(str(Path(each).parent) for each in lists)]))
 
     def build(folder: Path) -> None:
         with workspace.shared(f"package-{target.lower()}", tree, folders) as space:
             process.progress(f"Building the {name} ({target})")
-            log = space.build(_PACKAGE_DSC, target, ["-D", "TIERCACHE_TESTS"] if tests else [])
+            log = space.build(_PACKAGE_DSC, target, arguments)
             workspace.copy_out([log], folder)
             built = space.root / f"Build/TierCachePkg/{target}_{tree.toolchain}/X64"
             for module in modules.components(space.root, *lists):
@@ -45,12 +45,7 @@ def _build_modules(name: str, target: str, tree: edk2.Edk2, tests: bool) -> Path
 
 def drivers(target: str = "RELEASE", tree: edk2.Edk2 | None = None) -> Path:
     """A read-only folder with each .efi of TierCachePkg.dsc, and each driver's .ffs."""
-    return _build_modules("drivers", target, tree or edk2.find(), tests=False)
-
-
-def test_applications(tree: edk2.Edk2 | None = None) -> Path:
-    """A read-only folder with each .efi of Tests/Uefi/Tests.dsc.inc."""
-    return _build_modules("test-applications", "RELEASE", tree or edk2.find(), tests=True)
+    return build_modules("drivers", target, tree or edk2.find(), [_PACKAGE_DSC, f"{_PACKAGE}/TierCache.dsc.inc"])
 
 
 def ovmf(target: str = "RELEASE", tree: edk2.Edk2 | None = None) -> Ovmf:
