@@ -77,7 +77,7 @@ def test_the_driver_installed_and_then_loaded(machine, doctor):
     report, checks = doctor()
     assert (checks["driver"][0], report["route"]) == ("ok", "none")
     machine.write("sys/firmware/acpi/tables/UEFI", table()[:-1] + b"\xff")
-    assert "cannot be told" in doctor()[1]["driver"][1]
+    assert "Could not check" in doctor()[1]["driver"][1]
 
 
 def test_boot_guard_overrules_a_boards_route(machine, doctor):

@@ -96,11 +96,11 @@ AMI, PHOENIX, UNUSED = protection.AMI_HASH_FILE, protection.PHOENIX_HASH_FILE, b
 HASH_FILES = {
     "AMI, covering": (AMI, lambda image, base: UNUSED + entry(image, base + 8192, 8192, 16), "AMI hash file covers"),
     "AMI, elsewhere": (AMI, lambda image, base: entry(image, base, 0, 4096) + UNUSED, None),
-    "AMI, wrong hash": (AMI, lambda image, base: entry(image, base, 1, 4096) + UNUSED, "cannot be told"),
-    "AMI, no base": (AMI, lambda image, base: bytes(32) + struct.pack("<I", 4096), "cannot be told"),
+    "AMI, wrong hash": (AMI, lambda image, base: entry(image, base, 1, 4096) + UNUSED, "it is unclear"),
+    "AMI, no base": (AMI, lambda image, base: bytes(32) + struct.pack("<I", 4096), "it is unclear"),
     "Phoenix, covering": (PHOENIX, lambda image, base: phoenix(entry(image, 0, 0, 4097)), "Phoenix hash file covers"),
     "Phoenix, elsewhere": (PHOENIX, lambda image, base: phoenix(entry(image, 0, 0, 4096)), None),
-    "Phoenix, cut short": (PHOENIX, lambda image, base: phoenix(UNUSED, UNUSED)[:-1], "cannot be told"),
+    "Phoenix, cut short": (PHOENIX, lambda image, base: phoenix(UNUSED, UNUSED)[:-1], "it is unclear"),
     "unknown scheme": (UUID(int=8), lambda image, base: hashlib.sha384(image[4096:]).digest(), "SHA384 hash"),
 }
 
@@ -155,7 +155,7 @@ BAD_INPUTS = {
     "two DXE": (lambda outer, boot: outer + outer + boot, "2 DXE volumes"),
     "damaged header": (lambda outer, boot: flipped(outer, 73) + boot, "header checksum"),
     "damaged stream": (lambda outer, boot: flipped(outer, 150) + boot, "damaged"),
-    "lost FIT": (lambda outer, boot: images.with_fit(outer + boot).replace(b"_FIT_", b"_XXX_"), "cannot be told"),
+    "lost FIT": (lambda outer, boot: images.with_fit(outer + boot).replace(b"_FIT_", b"_XXX_"), "it is unclear"),
     "AMD": (lambda outer, boot: AMD_DIRECTORY + outer + boot, "Platform Secure Boot"),
     "coreboot": (lambda outer, boot: b"__FMAP__LARCHIVE".ljust(4096) + outer + boot, "coreboot"),
 }

@@ -93,7 +93,7 @@ def _driver() -> Check:
         if disktool.hand_off() is not None:
             return Check("driver", "ok", "Firmware loaded the driver at this boot.")
     except TierCacheError as error:
-        return Check("driver", "problem", f"Whether firmware loaded the driver cannot be told: {error}")
+        return Check("driver", "problem", f"Could not check whether firmware loaded the driver: {error}")
     if load_options.ours("Driver"):
         return Check(
             "driver",

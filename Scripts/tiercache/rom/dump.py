@@ -83,7 +83,7 @@ def parse(data: bytes) -> Dump:
         raise TierCacheError(f"The image holds no UEFI firmware volume. {_USE_A_DUMP}")
     if found[-1].span.stop != bios.stop:
         raise TierCacheError(
-            f"The image does not end with a boot block, so what protects it cannot be told. {_USE_A_DUMP}"
+            f"The image does not end with a boot block, so it is unclear what protects it. {_USE_A_DUMP}"
         )
     try:
         holders = [
@@ -96,7 +96,7 @@ def parse(data: bytes) -> Dump:
         raise TierCacheError(f"The image is damaged or not standard: {error}. Read the chip again.") from None
     if len(holders) != 1:
         reason = (
-            f"The image has {len(holders)} DXE volumes, and which one boots cannot be told."
+            f"The image has {len(holders)} DXE volumes, and it is unclear which one boots."
             if holders
             else "No DXE volume was found: it may be signed, or compressed with something other than LZMA."
         )

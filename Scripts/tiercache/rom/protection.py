@@ -34,7 +34,7 @@ def _intel(dump: Dump) -> Iterator[str]:
     table = _span(dump, pointer, 0).start
     count = int.from_bytes(dump.data[table + 8 : table + 11], "little")
     if table not in dump.bios or dump.data[table : table + 8] != b"_FIT_   " or table + 16 * count > dump.bios.stop:
-        yield "its Firmware Interface Table is missing or damaged, so whether Boot Guard covers it cannot be told"
+        yield "its Firmware Interface Table is missing or damaged, so it is unclear whether Boot Guard covers it"
         return
     for address, size, kind in struct.iter_unpack("<QI2xBx", dump.data[table + 16 : table + 16 * count]):
         # A manifest lists only what the CPU checks. That code goes on to check DXE in whatever way the vendor chose.
@@ -73,7 +73,7 @@ def _vendor_hash_file(dump: Dump, file: File) -> Iterator[str]:
     name = "AMI" if file.guid == AMI_HASH_FILE else "Phoenix"
     entries = _hash_entries(file)
     if entries is None:
-        yield f"what its {name} hash file covers cannot be told"
+        yield f"it is unclear what its {name} hash file covers"
     for digest, base, size in entries or []:
         if size in _UNUSED_SIZES:
             continue
@@ -82,7 +82,7 @@ def _vendor_hash_file(dump: Dump, file: File) -> Iterator[str]:
             yield f"its {name} hash file covers the DXE volume"
         # Only a hash that matches shows that the entry was understood.
         elif hashlib.sha256(dump.data[start : start + size]).digest() != digest:
-            yield f"what its {name} hash file covers cannot be told"
+            yield f"it is unclear what its {name} hash file covers"
 
 
 def _vendors(dump: Dump) -> Iterator[str]:
@@ -91,7 +91,7 @@ def _vendors(dump: Dump) -> Iterator[str]:
         if file.guid in (AMI_HASH_FILE, PHOENIX_HASH_FILE):
             yield from _vendor_hash_file(dump, file)
 
-    # Other schemes, such as EDK II's FvReportPei, give themselves away by storing a volume's digest.
+    # Other schemes, such as EDK II's FvReportPei, can be recognised because they store a volume's digest.
     places = [dump.data, *(volume.data for volume in every_volume if volume.depth)]
     for volume in {dump.outer, dump.dxe}:
         for algorithm in ("sha1", "sha256", "sha384", "sha512"):
