@@ -33,6 +33,7 @@ enum {
   SuperSetUuid = 56,
   SuperLabel = 72,
   SuperFlags = 104,
+  SuperSequence = 112,
   SuperCompatible = 120,
   SuperIncompatible = 128,
   SuperReadOnly = 136,

@@ -28,9 +28,24 @@ TEST (DetachCopiesInDiskOrderAndReportsProgress)
   RigFree (Rig);
 }
 
-TEST (DetachCopiesCleanDataOnlyWhereItDiffers)
+TEST (DetachCopiesNothingToACompleteBacking)
 {
   RIG *Rig = SmallPair (BcacheStateClean, BcacheModeWritethrough);
+  UINT8 *Expected;
+
+  DrivePoke (&Rig->Backing, 16 * SECTOR + RigFind (Rig, BcachePlaceClean), 5, "right");
+  Expected = RigBackingContents (Rig);
+  CHECK_BOOT (Rig, VerdictCached, BcacheOk);
+  CHECK_OK (VolumeDetach (&Rig->Volume));
+  CHECK_EQUAL (Rig->Backing.Writes, 1);
+  RigCheckReads (Rig, Expected);
+  free (Expected);
+  RigFree (Rig);
+}
+
+TEST (DetachCopiesCleanDataOnlyWhereItDiffers)
+{
+  RIG *Rig = SmallPair (BcacheStateClean, BcacheModeWriteback);
   UINT8 *Expected = RigContents (Rig);
 
   DrivePoke (&Rig->Backing, 16 * SECTOR + RigFind (Rig, BcachePlaceClean), 5, "older");

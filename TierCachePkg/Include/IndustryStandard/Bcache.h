@@ -43,6 +43,11 @@
 #define BCACHE_FLAG_STATE_SHIFT 61
 #define BCACHE_FLAG_STATE_MASK  (0x3ULL << BCACHE_FLAG_STATE_SHIFT)
 
+// Linux counts a cache's starts in Sequence, and only copies a backing's. TierCache keeps its stop stamp there:
+// the cache's count at the last orderly stop, or one of these.
+#define BCACHE_STAMP_NONE    0
+#define BCACHE_STAMP_RUNNING MAX_UINT64
+
 #define BCACHE_FEATURE_OBSOLETE_BUCKET 0x1ULL
 #define BCACHE_FEATURE_LOG_BUCKET      0x2ULL
 
@@ -144,8 +149,11 @@ typedef struct {
   UINT32 FirstRegistered;
   UINT32 LastRegistered;
   UINT32 Retired; ///< A time, like the two above; 0 while the slot is in use.
-  UINT8 Reserved[68];
+  UINT32 Flags;
+  UINT8 Reserved[64];
 } BCACHE_UUID_SLOT;
+
+#define BCACHE_SLOT_FLASH_ONLY 0x1U
 
 //
 // Btree nodes hold sets of keys back to back.

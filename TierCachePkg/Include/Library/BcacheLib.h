@@ -47,6 +47,7 @@ typedef enum {
   BcacheBadTree,
   BcacheDirtyPastEnd,
   BcacheDuplicate,
+  BcacheMovedOn,
   //
   // Doubts: the cache verifies, but Linux might see it otherwise.
   //
@@ -120,6 +121,7 @@ typedef struct {
   UINT8 SetUuid[BCACHE_UUID_SIZE];
   UINT8 Label[BCACHE_LABEL_SIZE]; ///< Untrusted, and not always terminated.
   UINT32 BlockSize;
+  UINT64 Sequence; ///< A cache's count of starts, or a backing's stop stamp.
   //
   // A backing.
   //
@@ -131,6 +133,7 @@ typedef struct {
   // A cache.
   //
   BOOLEAN Initialised;
+  BOOLEAN Emptying; ///< Linux was cut off while it emptied the cache. It is Plausible, and holds nothing.
   BOOLEAN Discard;
   BOOLEAN ObsoleteLayout;
   UINT32 BucketSectors;
@@ -153,9 +156,6 @@ typedef struct {
   UINT64 PeakMemory;
   UINT32 TreeLevels; ///< 1 where the root is a leaf.
   UINT32 Inode;
-  UINT32 OtherVolumes; ///< That the cache serves too. Those with this backing's label do not count.
-  /// The next volume with this backing's label, or the first if the backing is not listed; zeros for none.
-  UINT8 NextNamesake[BCACHE_UUID_SIZE];
   BOOLEAN JournalWrapped; ///< The ring has gone round at least once.
   BCACHE_STATUS Doubt;    ///< BcacheOk, or why Linux might see the cache otherwise.
 } BCACHE_FIGURES;
@@ -227,6 +227,25 @@ BcacheIsMirrorLeg (IN CONST BCACHE_MEMBER *Member);
 VOID
 BcacheSealSuperblock (IN OUT BCACHE_DISK_SUPERBLOCK *Superblock);
 
+/** Tells whether a backing's cache may hold the only copy of some data. Otherwise the backing is complete. **/
+STATIC inline BOOLEAN
+BcacheNeedsCache (IN CONST BCACHE_MEMBER *Backing)
+{
+  return (Backing->State == BcacheStateDirty) ||
+         ((Backing->State == BcacheStateClean) && (Backing->Mode == BcacheModeWriteback));
+}
+
+/** Tells whether BcacheReleaseBacking() could have made one device UUID from the other. **/
+BOOLEAN
+BcacheUuidsAreRelated (IN CONST UINT8 *One, IN CONST UINT8 *Other);
+
+/// Returns FALSE to end the listing.
+typedef BOOLEAN (*BCACHE_SLOT_VISITOR) (VOID *Context, CONST BCACHE_UUID_SLOT *Slot);
+
+/** Visits each volume that a cache serves, oldest first. It reads only the journal's head and the UUID table. **/
+BCACHE_STATUS
+BcacheListSlots (IN BCACHE_HOST *Host, IN CONST BCACHE_MEMBER *Cache, IN BCACHE_SLOT_VISITOR Visit, IN VOID *Context);
+
 /**
   Cuts a backing loose from whatever its cache holds: sets the state and a new device UUID,
   in one block, and flushes. BcacheStateNone also clears the set UUID.
@@ -275,5 +294,12 @@ BcacheWrite (IN BCACHE_MAP *Map, IN UINT64 Offset, IN UINTN Length, IN CONST VOI
 **/
 BCACHE_STATUS
 BcacheWriteBack (IN BCACHE_MAP *Map);
+
+/**
+  Finishes the writes that were on their way to both members when the power failed. The journal can call such data
+  clean before the backing has it, and eviction would then lose it. Flushes, and is safe to cut off and repeat.
+**/
+BCACHE_STATUS
+BcacheFinishJournalledWrites (IN BCACHE_MAP *Map);
 
 #endif

@@ -56,6 +56,7 @@ typedef struct {
   BCACHE_STATUS Cause;
   BCACHE_FIGURES Figures;
   BOOLEAN Written; ///< A write was attempted on a member.
+  BOOLEAN Renamed; ///< The backing has been given a new UUID, which no cache lists.
 } VOLUME;
 
 /** The decision table: the first row that fits decides. **/
@@ -73,6 +74,18 @@ VolumeIsReadable (IN CONST VOLUME *Volume);
 /** Tells whether the verdict and the members allow writes. **/
 BOOLEAN
 VolumeIsWritable (IN CONST VOLUME *Volume);
+
+/** Tells whether Cache is another device than Member, and the cache of Member's set. **/
+BOOLEAN
+VolumeIsCacheOf (IN CONST BCACHE_MEMBER *Cache, IN CONST BCACHE_MEMBER *Member);
+
+/** Tells whether another of Members could be taken for Member. **/
+BOOLEAN
+VolumeHasClone (IN CONST BCACHE_MEMBER *Member OPTIONAL, IN BCACHE_MEMBER *CONST *Members, IN UINTN Count);
+
+/** Returns the first of Members that is the cache of Member's set, or NULL. **/
+BCACHE_MEMBER *
+VolumeFindCache (IN CONST BCACHE_MEMBER *Member, IN BCACHE_MEMBER *CONST *Members, IN UINTN Count);
 
 /** Tells whether Member heads a volume: all do, but a cache whose backing is among Members. **/
 BOOLEAN
@@ -110,13 +123,13 @@ VolumeLookup (IN VOLUME *Volume, IN UINT64 Offset, IN UINT64 Length, OUT BCACHE_
 BCACHE_STATUS
 VolumeRead (IN VOLUME *Volume, IN UINT64 Offset, IN UINTN Length, OUT VOID *Buffer);
 
-/** Writes whole blocks, durably. A degraded volume's backing is marked stale first. **/
+/** Writes whole blocks, durably. A backing whose cache is not used is first marked stale, under a new UUID. **/
 BCACHE_STATUS
 VolumeWrite (IN OUT VOLUME *Volume, IN UINT64 Offset, IN UINTN Length, IN CONST VOID *Buffer);
 
 /**
-  Writes back what a counting cache holds, then sets the backing's state to none. The volume
-  stays open with the same contents, as VerdictUncached. Safe to cut off and repeat.
+  Writes back what only the cache may hold, then sets the backing's state to none. The volume
+  stays open, as VerdictUncached. Safe to cut off and repeat.
 
   @retval BcacheNotAllowed  The volume is not writable.
 **/

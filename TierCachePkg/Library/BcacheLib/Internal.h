@@ -195,6 +195,14 @@ ChecksumHolds (IN UINT64 Seed, IN CONST VOID *Structure, IN UINTN Size)
 }
 
 //
+// Map.c
+//
+
+/** Makes an empty map that knows the cache's geometry, and has no backing yet. **/
+BCACHE_STATUS
+NewMap (IN BCACHE_HOST *Host, IN CONST BCACHE_MEMBER *Cache, OUT BCACHE_MAP **Result);
+
+//
 // Memory.c
 //
 
@@ -311,6 +319,10 @@ PileLay (IN OUT BCACHE_MAP *Map, IN OUT OVERLAY *Overlay);
 //
 // Journal.c
 //
+
+/** Finds the head, and reads nothing that it points to. **/
+BCACHE_STATUS
+LoadJournalHead (IN OUT BCACHE_MAP *Map, OUT BCACHE_JOURNAL_ENTRY *Head);
 
 /** Finds the head, loads what it points to but the btree, and replays the live entries. **/
 BCACHE_STATUS

@@ -177,6 +177,25 @@ LoadFromRing (IN OUT BCACHE_MAP *Map, IN OUT JOURNAL_RING *Ring, OUT BCACHE_JOUR
   return ((Map->Flags & BCACHE_OPEN_WITHOUT_REPLAY) != 0) ? BcacheOk : ReplayLiveEntries (Map, Ring, Head);
 }
 
+STATIC VOID
+FreeRing (IN OUT BCACHE_MAP *Map, IN OUT JOURNAL_RING *Ring)
+{
+  MapFree (Map, Ring->HeadReader.Window);
+  MapFree (Map, Ring->Reader.Window);
+}
+
+BCACHE_STATUS
+LoadJournalHead (IN OUT BCACHE_MAP *Map, OUT BCACHE_JOURNAL_ENTRY *Head)
+{
+  JOURNAL_RING Ring;
+  BCACHE_STATUS Status;
+
+  ZeroMem (&Ring, sizeof (Ring));
+  Status = FindJournalHead (Map, &Ring, Head);
+  FreeRing (Map, &Ring);
+  return ((Status == BcacheOk) && (Head->Version != BCACHE_JOURNAL_VERSION)) ? BcacheUnknownVersion : Status;
+}
+
 BCACHE_STATUS
 LoadJournal (IN OUT BCACHE_MAP *Map, OUT BCACHE_JOURNAL_ENTRY *Head)
 {
@@ -185,7 +204,6 @@ LoadJournal (IN OUT BCACHE_MAP *Map, OUT BCACHE_JOURNAL_ENTRY *Head)
 
   ZeroMem (&Ring, sizeof (Ring));
   Status = LoadFromRing (Map, &Ring, Head);
-  MapFree (Map, Ring.HeadReader.Window);
-  MapFree (Map, Ring.Reader.Window);
+  FreeRing (Map, &Ring);
   return Status;
 }

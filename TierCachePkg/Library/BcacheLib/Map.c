@@ -48,11 +48,19 @@ CheckBackingEnd (IN OUT BCACHE_MAP *Map)
   return BcacheOk;
 }
 
-STATIC BCACHE_STATUS
-Assemble (IN OUT BCACHE_MAP *Map)
+BCACHE_STATUS
+NewMap (IN BCACHE_HOST *Host, IN CONST BCACHE_MEMBER *Cache, OUT BCACHE_MAP **Result)
 {
-  BCACHE_JOURNAL_ENTRY Head;
+  BCACHE_MAP *Map = Host->Allocate (Host, sizeof (*Map));
 
+  if (Map == NULL) {
+    return BcacheOutOfMemory;
+  }
+
+  ZeroMem (Map, sizeof (*Map));
+  Map->Host = Host;
+  Map->Cache = Cache;
+  Map->Memory = sizeof (*Map);
   CopyMem (&Map->Salt, Map->Cache->SetUuid, sizeof (Map->Salt));
   while ((1U << Map->BucketShift) < Map->Cache->BucketSectors) {
     Map->BucketShift++;
@@ -61,6 +69,15 @@ Assemble (IN OUT BCACHE_MAP *Map)
   Map->Usable.BucketSectors = Map->Cache->BucketSectors;
   Map->Usable.First = (UINT64)Map->Cache->FirstBucket << Map->BucketShift;
   Map->Usable.Count = ((UINT64)Map->Cache->BucketCount << Map->BucketShift) - Map->Usable.First;
+  *Result = Map;
+  return BcacheOk;
+}
+
+STATIC BCACHE_STATUS
+Assemble (IN OUT BCACHE_MAP *Map)
+{
+  BCACHE_JOURNAL_ENTRY Head;
+
   if (Map->Cache->ObsoleteLayout) {
     NoteDoubt (Map, BcacheObsoleteLayout);
   }
@@ -95,17 +112,9 @@ BcacheOpenMap (
   }
 
   RETURN_IF_FAILED (Status);
-  New = Host->Allocate (Host, sizeof (*New));
-  if (New == NULL) {
-    return BcacheOutOfMemory;
-  }
-
-  ZeroMem (New, sizeof (*New));
-  New->Host = Host;
-  New->Cache = Cache;
+  RETURN_IF_FAILED (NewMap (Host, Cache, &New));
   New->Backing = Backing;
   New->Flags = Flags;
-  New->Memory = sizeof (*New);
   Status = Assemble (New);
   CopyMem (Figures, &New->Figures, sizeof (*Figures));
   if (Status == BcacheOk) {

@@ -33,6 +33,7 @@ STATIC CONST CHAR8 *CONST mWords[BcacheStatusCount] = {
   [BcacheBadTree] = "bad-tree\0has a damaged btree",
   [BcacheDirtyPastEnd] = "dirty-past-end\0holds dirty data past the backing's end",
   [BcacheDuplicate] = "duplicate\0has a clone with the same UUID",
+  [BcacheMovedOn] = "moved-on\0has been used since this volume last stopped in good order",
   [BcacheBrokenRing] = "broken-ring\0has a broken journal ring",
   [BcacheDiscardedJournal] = "discarded-journal\0has discarded the start of its journal",
   [BcacheExtentInMetadata] = "extent-in-metadata\0has an extent inside a metadata bucket",

@@ -10,6 +10,9 @@
 #define MIN_BUCKET_SECTORS 8
 #define KNOWN_FEATURES     (BCACHE_FEATURE_OBSOLETE_BUCKET | BCACHE_FEATURE_LOG_BUCKET)
 
+// A new device UUID differs from the old one in these first bytes only, so that a cache's old slot can be recognised.
+#define RENEWED_UUID_BYTES 6
+
 STATIC CONST UINT8 mMagic[] = BCACHE_MAGIC;
 
 STATIC BOOLEAN
@@ -156,6 +159,7 @@ DecodeFields (IN CONST BCACHE_DISK_SUPERBLOCK *Disk, IN OUT BCACHE_MEMBER *Membe
     return BcacheUnknownVersion;
   }
 
+  Member->Sequence = Disk->Sequence;
   Member->BlockSize = Disk->BlockSectors * BCACHE_SECTOR_SIZE;
   if (
     !IsPowerOfTwo (Member->BlockSize) || (Member->BlockSize > SIZE_4KB) ||
@@ -195,6 +199,8 @@ ReadSuperblock (IN BCACHE_DEVICE *Device, OUT BCACHE_DISK_SUPERBLOCK *Disk, OUT 
 
   if (Disk->Checksum != SuperblockChecksum (Disk)) {
     Member->Plausible = DecodeFields (Disk, Member) == BcacheOk;
+    Member->Emptying = Member->Plausible && (Member->Role == BcacheRoleCache) && !Member->Initialised &&
+                       (Disk->Checksum == ~SuperblockChecksum (Disk));
     return BcacheBadSuperblock;
   }
 
@@ -218,13 +224,20 @@ ReplaceDeviceUuid (IN BCACHE_HOST *Host, IN OUT UINT8 *Uuid)
 
   // Mixed into the old one, even a poor random source gives a UUID that is new, and unique to this disk.
   Host->Random (Host, Random);
-  Random[0] |= 1;
-  for (Index = 0; Index < BCACHE_UUID_SIZE; Index++) {
-    Uuid[Index] = (UINT8)(Uuid[Index] + Random[Index]);
+  for (Index = RENEWED_UUID_BYTES; Index < BCACHE_UUID_SIZE; Index++) {
+    Random[Index % RENEWED_UUID_BYTES] ^= Random[Index];
   }
 
-  Uuid[6] = (UINT8)((Uuid[6] & 0x0F) | 0x40);
-  Uuid[8] = (UINT8)((Uuid[8] & 0x3F) | 0x80);
+  Random[0] |= 1;
+  for (Index = 0; Index < RENEWED_UUID_BYTES; Index++) {
+    Uuid[Index] = (UINT8)(Uuid[Index] + Random[Index]);
+  }
+}
+
+BOOLEAN
+BcacheUuidsAreRelated (IN CONST UINT8 *One, IN CONST UINT8 *Other)
+{
+  return CompareMem (One + RENEWED_UUID_BYTES, Other + RENEWED_UUID_BYTES, BCACHE_UUID_SIZE - RENEWED_UUID_BYTES) == 0;
 }
 
 BCACHE_STATUS
@@ -249,12 +262,18 @@ BcacheReleaseBacking (IN BCACHE_HOST *Host, IN OUT BCACHE_MEMBER *Backing, IN BC
     ZeroMem (Disk.SetUuid, BCACHE_UUID_SIZE);
   }
 
+  // A backing that was stale already keeps its stamp, which tells Linux that the power failed.
+  if (Current.State != State) {
+    Disk.Sequence = BCACHE_STAMP_NONE;
+  }
+
   // Every changed byte is in the first sector, so the write cannot tear.
   BcacheSealSuperblock (&Disk);
   RETURN_IF_FAILED (DeviceWrite (Backing->Device, BCACHE_SUPERBLOCK_OFFSET, Backing->Device->BlockSize, &Disk));
   RETURN_IF_FAILED (DeviceFlush (Backing->Device));
 
   Backing->State = State;
+  Backing->Sequence = Disk.Sequence;
   CopyMem (Backing->DeviceUuid, Disk.DeviceUuid, BCACHE_UUID_SIZE);
   CopyMem (Backing->SetUuid, Disk.SetUuid, BCACHE_UUID_SIZE);
   return BcacheOk;

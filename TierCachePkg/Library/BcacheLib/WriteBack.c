@@ -74,13 +74,33 @@ CountCachedBytes (IN BCACHE_MAP *Map, IN OUT METER *Meter)
   return BcacheOk;
 }
 
+/** Copies the cached piece that starts at Offset, up to a chunk of it. **/
+STATIC BCACHE_STATUS
+CopyNextPiece (
+  IN BCACHE_MAP *Map,
+  IN UINT64 Offset,
+  IN UINT64 End,
+  IN UINT8 *Buffers,
+  IN CONST METER *Meter,
+  OUT BCACHE_EXTENT *Piece)
+{
+  BCACHE_STATUS Status;
+
+  RETURN_IF_FAILED (BcacheLookup (Map, Offset, MIN (End - Offset, CHUNK_SIZE), Piece));
+  Status = CopyPiece (Map, Offset, Piece, Buffers);
+  if ((Status == BcacheReadFailed) && (Piece->Place == BcachePlaceClean)) {
+    Status = CopyReadableBlocks (Map, Offset, Piece, Buffers, Meter);
+  }
+
+  return Status;
+}
+
 STATIC BCACHE_STATUS
 CopyVolume (IN BCACHE_MAP *Map, IN UINT8 *Buffers)
 {
   UINT64 Size = Map->Backing->VolumeSize;
   UINT64 Offset;
   BCACHE_EXTENT Piece;
-  BCACHE_STATUS Status;
   METER Meter = { 0, 1 }; // The one is the flush.
 
   RETURN_IF_FAILED (CountCachedBytes (Map, &Meter));
@@ -88,13 +108,7 @@ CopyVolume (IN BCACHE_MAP *Map, IN UINT8 *Buffers)
     ReportProgress (Map, BcacheTaskWriteBack, Meter.Done, Meter.Total);
     RETURN_IF_FAILED (LookupPiece (Map, Offset, Size - Offset, &Piece));
     if (Piece.Place != BcachePlaceBacking) {
-      RETURN_IF_FAILED (BcacheLookup (Map, Offset, MIN (Size - Offset, CHUNK_SIZE), &Piece));
-      Status = CopyPiece (Map, Offset, &Piece, Buffers);
-      if ((Status == BcacheReadFailed) && (Piece.Place == BcachePlaceClean)) {
-        Status = CopyReadableBlocks (Map, Offset, &Piece, Buffers, &Meter);
-      }
-
-      RETURN_IF_FAILED (Status);
+      RETURN_IF_FAILED (CopyNextPiece (Map, Offset, Size, Buffers, &Meter, &Piece));
       Meter.Done += Piece.Length;
     }
   }
@@ -104,8 +118,46 @@ CopyVolume (IN BCACHE_MAP *Map, IN UINT8 *Buffers)
   return BcacheOk;
 }
 
-BCACHE_STATUS
-BcacheWriteBack (IN BCACHE_MAP *Map)
+/** Copies what is still cached and clean of one journalled run. **/
+STATIC BCACHE_STATUS
+CopyCleanRun (IN BCACHE_MAP *Map, IN CONST RUN *Run, IN UINT8 *Buffers)
+{
+  UINT64 Offset = (MAX (Run->Start, Map->Origin) - Map->Origin) * BCACHE_SECTOR_SIZE;
+  UINT64 End = MIN ((MAX (Run->End, Map->Origin) - Map->Origin) * BCACHE_SECTOR_SIZE, Map->Backing->VolumeSize);
+  METER Meter = { 0, Map->Backing->VolumeSize };
+  BCACHE_EXTENT Piece;
+
+  for (; Offset < End; Offset += Piece.Length) {
+    RETURN_IF_FAILED (BcacheLookup (Map, Offset, End - Offset, &Piece));
+    if (Piece.Place == BcachePlaceClean) {
+      RETURN_IF_FAILED (CopyNextPiece (Map, Offset, End, Buffers, &Meter, &Piece));
+    }
+  }
+
+  return BcacheOk;
+}
+
+STATIC BCACHE_STATUS
+CopyJournalledCleanData (IN BCACHE_MAP *Map, IN UINT8 *Buffers)
+{
+  CONST RUN_LIST *Batch;
+  UINTN Number;
+  UINTN Index;
+
+  for (Number = 0; Number < Map->ReplayCount; Number++) {
+    Batch = &Map->Replay[Number];
+    for (Index = 0; Index < Batch->Count; Index++) {
+      if ((Batch->Runs[Index].Value & (RUN_MAPPED | RUN_DIRTY)) == RUN_MAPPED) {
+        RETURN_IF_FAILED (CopyCleanRun (Map, &Batch->Runs[Index], Buffers));
+      }
+    }
+  }
+
+  return DeviceFlush (Map->Backing->Device);
+}
+
+STATIC BCACHE_STATUS
+CopyWithBuffers (IN BCACHE_MAP *Map, IN BCACHE_STATUS (*Copy) (BCACHE_MAP *Map, UINT8 *Buffers))
 {
   UINT8 *Buffers;
   BCACHE_STATUS Status;
@@ -115,7 +167,19 @@ BcacheWriteBack (IN BCACHE_MAP *Map)
   }
 
   RETURN_IF_FAILED (MapAllocate (Map, 2, CHUNK_SIZE, (VOID *)&Buffers));
-  Status = CopyVolume (Map, Buffers);
+  Status = Copy (Map, Buffers);
   MapFree (Map, Buffers);
   return Status;
+}
+
+BCACHE_STATUS
+BcacheWriteBack (IN BCACHE_MAP *Map)
+{
+  return CopyWithBuffers (Map, CopyVolume);
+}
+
+BCACHE_STATUS
+BcacheFinishJournalledWrites (IN BCACHE_MAP *Map)
+{
+  return CopyWithBuffers (Map, CopyJournalledCleanData);
 }

@@ -70,12 +70,15 @@ WriteUncached (IN OUT VOLUME *Volume, IN UINT64 Offset, IN UINTN Length, IN CONS
   BCACHE_DEVICE *Device = Backing->Device;
   BCACHE_STATUS Status;
 
-  // Otherwise a returning cache would lay its old copies over this write.
-  if (Backing->State == BcacheStateClean) {
+  // Otherwise the cache could lay its old copies over this write. Stale alone is not enough:
+  // when Linux attaches the cache again, it writes "clean" shortly before it retires the old slot.
+  if ((Backing->State != BcacheStateNone) && !Volume->Renamed) {
     Status = BcacheReleaseBacking (Volume->Host, Backing, BcacheStateStale);
     if (Status != BcacheOk) {
       return Status;
     }
+
+    Volume->Renamed = TRUE;
   }
 
   return (Device->Write (Device, Backing->DataOffset + Offset, Length, Buffer) && Device->Flush (Device))
@@ -111,8 +114,9 @@ VolumeDetach (IN OUT VOLUME *Volume)
     return BcacheOk;
   }
 
+  // A complete backing is right where the cache differs from it.
   Volume->Written = TRUE;
-  if (Volume->Map != NULL) {
+  if ((Volume->Map != NULL) && BcacheNeedsCache (Backing)) {
     Status = BcacheWriteBack (Volume->Map);
   }
 

@@ -75,7 +75,9 @@ Finding (IN CONST VOLUME *Volume)
   }
 
   if ((Volume->Verdict == VerdictUncached) && (Volume->Backing->State == BcacheStateStale)) {
-    return "has run without its cache";
+    return ((Volume->Backing->Sequence == BCACHE_STAMP_RUNNING) && (Volume->Cache != NULL))
+             ? "has all the data, but was not shut down in good order, so its cache is not trusted"
+             : "has run without its cache";
   }
 
   if (Volume->Verdict == VerdictUncached) {
@@ -88,7 +90,8 @@ Finding (IN CONST VOLUME *Volume)
 STATIC VOID
 AppendOutcome (IN OUT TEXT *Text, IN CONST VOLUME *Volume)
 {
-  switch (Volume->Verdict) {
+  // Nothing is wrong with the drives, so this needs no warning.
+  switch ((Volume->Cause == BcacheMovedOn) ? VerdictUncached : Volume->Verdict) {
     case VerdictUnsupported:
       TextAppend (Text, "; not started. ");
       TextAppend (Text, AdviceForUnsupported (Volume->Cause));

@@ -7,20 +7,20 @@
 #include <Library/BaseMemoryLib.h>
 #include <Library/VolumeLib.h>
 
-STATIC BOOLEAN
-IsCacheOf (IN CONST BCACHE_MEMBER *Cache, IN CONST BCACHE_MEMBER *Member)
+BOOLEAN
+VolumeIsCacheOf (IN CONST BCACHE_MEMBER *Cache, IN CONST BCACHE_MEMBER *Member)
 {
   return (Cache->Role == BcacheRoleCache) && (Cache != Member) && !IsZeroBuffer (Cache->SetUuid, BCACHE_UUID_SIZE) &&
          (CompareMem (Cache->SetUuid, Member->SetUuid, BCACHE_UUID_SIZE) == 0);
 }
 
-STATIC BCACHE_MEMBER *
-FindCache (IN CONST BCACHE_MEMBER *Member, IN BCACHE_MEMBER *CONST *Members, IN UINTN Count)
+BCACHE_MEMBER *
+VolumeFindCache (IN CONST BCACHE_MEMBER *Member, IN BCACHE_MEMBER *CONST *Members, IN UINTN Count)
 {
   UINTN Index;
 
   for (Index = 0; Index < Count; Index++) {
-    if (IsCacheOf (Members[Index], Member)) {
+    if (VolumeIsCacheOf (Members[Index], Member)) {
       return Members[Index];
     }
   }
@@ -29,8 +29,8 @@ FindCache (IN CONST BCACHE_MEMBER *Member, IN BCACHE_MEMBER *CONST *Members, IN 
 }
 
 /** Two caches of one set are as ambiguous as two devices with one UUID. **/
-STATIC BOOLEAN
-HasClone (IN CONST BCACHE_MEMBER *Member OPTIONAL, IN BCACHE_MEMBER *CONST *Members, IN UINTN Count)
+BOOLEAN
+VolumeHasClone (IN CONST BCACHE_MEMBER *Member OPTIONAL, IN BCACHE_MEMBER *CONST *Members, IN UINTN Count)
 {
   UINTN Index;
 
@@ -46,7 +46,7 @@ HasClone (IN CONST BCACHE_MEMBER *Member OPTIONAL, IN BCACHE_MEMBER *CONST *Memb
     }
   }
 
-  return (Member->Role == BcacheRoleCache) && (FindCache (Member, Members, Count) != NULL);
+  return (Member->Role == BcacheRoleCache) && (VolumeFindCache (Member, Members, Count) != NULL);
 }
 
 STATIC BOOLEAN
@@ -70,7 +70,7 @@ VolumeIsHeadedBy (IN CONST BCACHE_MEMBER *Member, IN BCACHE_MEMBER *CONST *Membe
   UINTN Index;
 
   for (Index = 0; Index < Count; Index++) {
-    if ((Members[Index]->Role == BcacheRoleBacking) && IsCacheOf (Member, Members[Index])) {
+    if ((Members[Index]->Role == BcacheRoleBacking) && VolumeIsCacheOf (Member, Members[Index])) {
       return FALSE;
     }
   }
@@ -85,12 +85,12 @@ VolumeIsOutdated (IN CONST VOLUME *Volume, IN BCACHE_MEMBER *CONST *Members, IN 
     return (Volume->Cache != NULL) && !VolumeIsHeadedBy (Volume->Cache, Members, Count);
   }
 
-  if (HasClone (Volume->Backing, Members, Count) || HasClone (Volume->Cache, Members, Count)) {
+  if (VolumeHasClone (Volume->Backing, Members, Count) || VolumeHasClone (Volume->Cache, Members, Count)) {
     return Volume->Verdict != VerdictUnsupported;
   }
 
   return (Volume->Cause == BcacheDuplicate) ||
-         (CacheCounts (Volume->Backing) && (FindCache (Volume->Backing, Members, Count) != Volume->Cache));
+         (CacheCounts (Volume->Backing) && (VolumeFindCache (Volume->Backing, Members, Count) != Volume->Cache));
 }
 
 STATIC BOOLEAN
@@ -109,16 +109,24 @@ FindUnsupported (IN OUT VOLUME *Volume, IN BCACHE_MEMBER *Head, IN BCACHE_MEMBER
     return Blame (Volume, Head, Head->Status);
   }
 
-  if (HasClone (Head, Members, Count)) {
+  if (VolumeHasClone (Head, Members, Count)) {
     return Blame (Volume, Head, BcacheDuplicate);
   }
 
-  if (HasClone (Volume->Cache, Members, Count)) {
+  if (VolumeHasClone (Volume->Cache, Members, Count)) {
     return Blame (Volume, Volume->Cache, BcacheDuplicate);
   }
 
   return (Volume->Cache != NULL) && IsBeyondUs (Volume->Cache->Status) &&
          Blame (Volume, Volume->Cache, Volume->Cache->Status);
+}
+
+/** Tells whether the backing was restored from a backup, or was cut off while its stale mark was missing. **/
+STATIC BOOLEAN
+CacheHasMovedOn (IN CONST BCACHE_MEMBER *Cache, IN CONST BCACHE_MEMBER *Backing)
+{
+  return (Cache->Status == BcacheOk) && Cache->Initialised && !BcacheNeedsCache (Backing) &&
+         (Backing->Sequence != BCACHE_STAMP_NONE) && (Backing->Sequence != Cache->Sequence);
 }
 
 STATIC VOID
@@ -128,6 +136,11 @@ VerifyCache (IN OUT VOLUME *Volume, IN OUT VOLUME_FACTS *Facts)
 
   if (Volume->Cache == NULL) {
     Blame (Volume, Volume->Backing, BcacheCacheAbsent);
+    return;
+  }
+
+  if (CacheHasMovedOn (Volume->Cache, Volume->Backing)) {
+    Blame (Volume, Volume->Cache, BcacheMovedOn);
     return;
   }
 
@@ -159,7 +172,7 @@ VolumeOpen (
     Volume->Cache = Head;
   } else if (BcacheIsMember (Head->Status)) {
     Volume->Backing = Head;
-    Volume->Cache = FindCache (Head, Members, Count);
+    Volume->Cache = VolumeFindCache (Head, Members, Count);
   }
 
   ZeroMem (&Facts, sizeof (Facts));

@@ -7,9 +7,8 @@
 #ifndef MEMBERS_H_
 #define MEMBERS_H_
 
+#include "Common/Owners.h"
 #include "Convert/Job.h"
-
-#define LABEL_PREFIX "tiercache-"
 
 /// 1,024 buckets, the fewest that Linux takes, of 32 KiB.
 #define MIN_CACHE_SIZE (32ULL * SIZE_1MB)
