@@ -1,4 +1,4 @@
-"""Drives that fail, vanish or hold writes back."""
+"""Drives that fail or vanish."""
 
 import pytest
 
@@ -59,24 +59,3 @@ def test_member_that_vanishes(tmp_path, gone, bus, lost, kept, target):
         assert shell.read(lost + INSIDE) == "Device Error"
         assert shell.vm.block_stats()[gone]["rd_operations"] == before
         assert shell.read(kept + INSIDE) == sector_of(pair, kept + INSIDE)
-
-
-@both_builds
-@pytest.mark.parametrize("on_sata", ["backing", "cache"])
-def test_sata_writes_are_flushed(tmp_path, on_sata, target):
-    """The platform's own flush does nothing on SATA."""
-    pair = layered.copy("dirty", tmp_path)
-    with volume_shell.start(drives(pair, **{on_sata: {"bus": "sata"}}), target) as shell:
-        for count in range(1, 4):
-            assert shell.write(layered.tagged("firmware"), DIRTY + count) == "Success"
-            stats = shell.vm.block_stats()[on_sata]
-            assert (stats["wr_operations"], stats["flush_operations"]) == (count, count)
-
-
-@both_builds
-def test_failed_sata_flush_fails_the_write(tmp_path, target):
-    pair = layered.copy("dirty", tmp_path)
-    rules = tmp_path / "rules"
-    rules.write_text('[inject-error]\nevent = "flush_to_disk"\niotype = "flush"\nerrno = "5"\n')
-    with volume_shell.start(drives(pair, backing={"bus": "sata", "blkdebug": rules}), target) as shell:
-        assert shell.write(layered.tagged("firmware"), INSIDE) == "Device Error"

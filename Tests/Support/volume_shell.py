@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pytest
 
-from Support import uefi_applications, uefi_shell
+from Support import hand_off_tables, uefi_applications, uefi_shell
 from tiercache.dev import firmware
 from tiercache.dev.vm import Drive, Machine, module, new_image
 
@@ -62,6 +62,16 @@ class VolumeShell:
         """The driver's lines so far."""
         return re.findall(r"TierCache: (.*)", self.vm.output)
 
+    def verdicts(self):
+        """What the hand-off table would tell Linux."""
+        status, output = self.run("verdicts")
+        assert status == "Success", output
+        return [hand_off_tables.VERDICTS[int(number)] for number in re.findall(r"verdict: (\d+)", output)]
+
+    def add_ram_disk(self, image):
+        self._put(0, image.read_bytes())
+        assert self.run("ramdisk", image.stat().st_size)[0] == "Success"
+
     def dump(self, volume=0):
         described = self.volumes()[volume]
         size = described.block_size * described.blocks
@@ -98,6 +108,7 @@ def start(machine, target="RELEASE", *, connect=True):
     """Boot a Machine or a list of drives. Leaving the block checks that firmware asserted nothing."""
     machine = machine if isinstance(machine, Machine) else Machine(machine)
     files = [uefi_applications.folder() / "VolumeTest.efi", firmware.drivers(target) / "TierCacheDxe.efi"]
+    files += [firmware.drivers() / "TierCache.efi"]
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder) / "debug.log"
         image = new_image(Path(folder) / "scratch.img", 2 << 30)

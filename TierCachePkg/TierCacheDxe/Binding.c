@@ -46,6 +46,10 @@ Supported (IN EFI_DRIVER_BINDING_PROTOCOL *This, IN EFI_HANDLE Controller, IN EF
     return DisksNeedSettling () ? EFI_SUCCESS : EFI_ALREADY_STARTED;
   }
 
+  if (IsHeldLeg (Controller)) {
+    return EFI_ALREADY_STARTED;
+  }
+
   Path = DevicePathFromHandle (Controller);
   if (
     !BlockIo->Media->MediaPresent || (Path == NULL) || IsInsideVolume (Path) ||
@@ -71,7 +75,7 @@ Start (IN EFI_DRIVER_BINDING_PROTOCOL *This, IN EFI_HANDLE Controller, IN EFI_DE
   gBS->RestoreTPL (OldTpl);
 
   // A refused volume is still a success: its members stay claimed, out of other drivers' reach.
-  if (!EFI_ERROR (Status)) {
+  if (FindMember (Controller) != NULL) {
     SettleDisks ();
   }
 
@@ -125,6 +129,11 @@ Stop (IN EFI_DRIVER_BINDING_PROTOCOL *This, IN EFI_HANDLE Controller, IN UINTN C
     if (Stopped) {
       ReleaseMember (Member);
     }
+  }
+
+  if (IsHeldLeg (Controller)) {
+    ReleaseLeg (Controller);
+    Stopped = TRUE;
   }
 
   gBS->RestoreTPL (OldTpl);

@@ -10,29 +10,25 @@
 #include <IndustryStandard/Nvme.h>
 #include <Protocol/DiskInfo.h>
 
-// Pass-through time-outs count in units of 100 ns.
-#define SECONDS(Count) ((Count)*10000000ULL)
-
-#define ATA_FLUSH_CACHE_EXT 0xEA
-#define ATA_FLUSH_CACHE     0xE7
-#define ATA_STATUS_FAILED   0x21
-#define ATA_ERROR_ABORTED   0x04
-
-/** Finds a protocol on the member or above it. *Rest is the part of the member's path below that handle. **/
-STATIC VOID *
-FindAbove (IN CONST MEMBER *Member, IN EFI_GUID *Protocol, OUT EFI_DEVICE_PATH_PROTOCOL **Rest)
+VOID *
+FindOnPath (IN EFI_GUID *Protocol, IN OUT EFI_DEVICE_PATH_PROTOCOL **Path)
 {
   EFI_HANDLE Handle;
   VOID *Interface;
 
-  *Rest = Member->Path;
   if (
-    EFI_ERROR (gBS->LocateDevicePath (Protocol, Rest, &Handle)) ||
+    EFI_ERROR (gBS->LocateDevicePath (Protocol, Path, &Handle)) ||
     EFI_ERROR (gBS->HandleProtocol (Handle, Protocol, &Interface))) {
     return NULL;
   }
 
   return Interface;
+}
+
+BOOLEAN
+IsNode (IN CONST EFI_DEVICE_PATH_PROTOCOL *Node, IN UINT8 Type, IN UINT8 SubType)
+{
+  return (DevicePathType (Node) == Type) && (DevicePathSubType (Node) == SubType);
 }
 
 EFI_STATUS
@@ -77,9 +73,10 @@ SetIdentity (IN OUT MEMBER *Member, IN CONST VOID *Model, IN CONST VOID *Serial)
 STATIC VOID
 ReadIdentity (IN OUT MEMBER *Member, IN VOID *Page)
 {
-  EFI_DEVICE_PATH_PROTOCOL *Rest;
-  EFI_NVM_EXPRESS_PASS_THRU_PROTOCOL *Nvme = FindAbove (Member, &gEfiNvmExpressPassThruProtocolGuid, &Rest);
-  EFI_DISK_INFO_PROTOCOL *Info = FindAbove (Member, &gEfiDiskInfoProtocolGuid, &Rest);
+  EFI_DEVICE_PATH_PROTOCOL *BelowNvme = Member->Path;
+  EFI_DEVICE_PATH_PROTOCOL *BelowInfo = Member->Path;
+  EFI_NVM_EXPRESS_PASS_THRU_PROTOCOL *Nvme = FindOnPath (&gEfiNvmExpressPassThruProtocolGuid, &BelowNvme);
+  EFI_DISK_INFO_PROTOCOL *Info = FindOnPath (&gEfiDiskInfoProtocolGuid, &BelowInfo);
   UINT32 Size = sizeof (ATA_IDENTIFY_DATA);
   UINT16 *Word;
 
@@ -108,7 +105,7 @@ NameMember (IN OUT MEMBER *Member)
   EFI_DEVICE_PATH_PROTOCOL *Node;
 
   for (Node = Member->Path; !IsDevicePathEnd (Node); Node = NextDevicePathNode (Node)) {
-    if ((DevicePathType (Node) == MEDIA_DEVICE_PATH) && (DevicePathSubType (Node) == MEDIA_HARDDRIVE_DP)) {
+    if (IsNode (Node, MEDIA_DEVICE_PATH, MEDIA_HARDDRIVE_DP)) {
       Member->Partition = ((HARDDRIVE_DEVICE_PATH *)Node)->PartitionNumber;
     }
   }
@@ -132,13 +129,7 @@ NameMember (IN OUT MEMBER *Member)
 VOID
 IdentifyDrive (IN OUT MEMBER *Member)
 {
-  EFI_DEVICE_PATH_PROTOCOL *Rest;
-  EFI_ATA_PASS_THRU_PROTOCOL *Ata = FindAbove (Member, &gEfiAtaPassThruProtocolGuid, &Rest);
   VOID *Page = AllocatePages (1);
-
-  if ((Ata != NULL) && !EFI_ERROR (Ata->GetDevice (Ata, Rest, &Member->AtaPort, &Member->AtaMultiplierPort))) {
-    Member->Ata = Ata;
-  }
 
   if (Page != NULL) {
     ReadIdentity (Member, Page);
@@ -146,41 +137,4 @@ IdentifyDrive (IN OUT MEMBER *Member)
   }
 
   NameMember (Member);
-}
-
-STATIC BOOLEAN
-RunAtaCommand (IN CONST MEMBER *Member, IN UINT8 Opcode, OUT EFI_ATA_STATUS_BLOCK *Result)
-{
-  EFI_ATA_PASS_THRU_COMMAND_PACKET Packet;
-  EFI_ATA_COMMAND_BLOCK Command;
-
-  ZeroMem (&Packet, sizeof (Packet));
-  ZeroMem (&Command, sizeof (Command));
-  ZeroMem (Result, sizeof (*Result));
-  Command.AtaCommand = Opcode;
-  Command.AtaDeviceHead = (Member->AtaMultiplierPort == 1) ? BIT4 : 0;
-  Packet.Asb = Result;
-  Packet.Acb = &Command;
-  Packet.Timeout = SECONDS (30);
-  Packet.Protocol = EFI_ATA_PASS_THRU_PROTOCOL_ATA_NON_DATA;
-  Packet.Length = EFI_ATA_PASS_THRU_LENGTH_NO_DATA_TRANSFER;
-  return !EFI_ERROR (Member->Ata->PassThru (Member->Ata, Member->AtaPort, Member->AtaMultiplierPort, &Packet, NULL)) &&
-         ((Result->AtaStatus & ATA_STATUS_FAILED) == 0);
-}
-
-BOOLEAN
-FlushAtaDrive (IN CONST MEMBER *Member)
-{
-  EFI_ATA_STATUS_BLOCK *Result = AllocatePages (1);
-  BOOLEAN Flushed;
-
-  if (Result == NULL) {
-    return FALSE;
-  }
-
-  // A drive without 48-bit addresses knows only the older command.
-  Flushed = RunAtaCommand (Member, ATA_FLUSH_CACHE_EXT, Result) ||
-            ((Result->AtaError == ATA_ERROR_ABORTED) && RunAtaCommand (Member, ATA_FLUSH_CACHE, Result));
-  FreePages (Result, 1);
-  return Flushed;
 }

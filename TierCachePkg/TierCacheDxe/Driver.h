@@ -20,7 +20,6 @@
 #include <Library/TextLib.h>
 #include <Library/UefiBootServicesTableLib.h>
 #include <Library/VolumeLib.h>
-#include <Protocol/AtaPassThru.h>
 #include <Protocol/BlockIo.h>
 #include <Protocol/BlockIo2.h>
 #include <Protocol/ComponentName2.h>
@@ -29,11 +28,15 @@
 #include <Protocol/NvmExpressPassthru.h>
 #include <Protocol/TierCache.h>
 
+#include "Flush.h"
 #include "SlowRanges.h"
 
 #define MAX_MEMBERS 64
 
 #define NVME_IDENTIFY_CONTROLLER 1
+
+// Pass-through time-outs count in units of 100 ns.
+#define SECONDS(Count) ((Count)*10000000ULL)
 
 typedef struct DISK DISK;
 
@@ -45,9 +48,7 @@ typedef struct {
   EFI_DEVICE_PATH_PROTOCOL *Path;
   EFI_BLOCK_IO_PROTOCOL *BlockIo;
   UINT32 MediaId;
-  EFI_ATA_PASS_THRU_PROTOCOL *Ata; ///< NULL unless it is on a SATA drive.
-  UINT16 AtaPort;
-  UINT16 AtaMultiplierPort;
+  FLUSHER Flusher;
   BOOLEAN Gone;
   BOOLEAN Written;
   DISK *Reader;     ///< The disk that is serving a read from it right now.
@@ -113,12 +114,31 @@ FindMember (IN EFI_HANDLE Handle);
 BCACHE_STATUS
 ProbeDevice (IN EFI_BLOCK_IO_PROTOCOL *BlockIo);
 
+/** Takes the device from all other drivers. It joins gMembers, unless it is a leg of an md array. **/
 EFI_STATUS
 ClaimMember (IN EFI_HANDLE Handle);
 
 /** No disk may refer to the member any more. **/
 VOID
 ReleaseMember (IN MEMBER *Member);
+
+//
+// MirrorLegs.c: legs of md arrays, which we hold only so that no other driver writes to them.
+//
+
+/** Takes over a device that is already open exclusively. **/
+EFI_STATUS
+HoldLeg (IN EFI_HANDLE Handle);
+
+BOOLEAN
+IsHeldLeg (IN EFI_HANDLE Handle);
+
+VOID
+ReleaseLeg (IN EFI_HANDLE Handle);
+
+/** Returns any held leg, or NULL. **/
+EFI_HANDLE
+FirstHeldLeg (VOID);
 
 //
 // MemberIo.c
@@ -140,8 +160,12 @@ MemberIoInit (IN OUT MEMBER *Member, IN EFI_BLOCK_IO_PROTOCOL *BlockIo);
 VOID
 IdentifyDrive (IN OUT MEMBER *Member);
 
+/** Finds a protocol on the deepest handle along *Path that has it, and leaves the rest of the path in *Path. **/
+VOID *
+FindOnPath (IN EFI_GUID *Protocol, IN OUT EFI_DEVICE_PATH_PROTOCOL **Path);
+
 BOOLEAN
-FlushAtaDrive (IN CONST MEMBER *Member);
+IsNode (IN CONST EFI_DEVICE_PATH_PROTOCOL *Node, IN UINT8 Type, IN UINT8 SubType);
 
 /** Runs an NVMe admin command that returns Length bytes into a page-aligned buffer. **/
 EFI_STATUS

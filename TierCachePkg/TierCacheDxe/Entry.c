@@ -42,6 +42,10 @@ TierCacheUnload (IN EFI_HANDLE ImageHandle)
     }
   }
 
+  for (EFI_HANDLE Leg = FirstHeldLeg (); Leg != NULL; Leg = FirstHeldLeg ()) {
+    ReleaseLeg (Leg);
+  }
+
   Status = gBS->UninstallMultipleProtocolInterfaces (
     ImageHandle,
     &gEfiDriverBindingProtocolGuid,

@@ -121,10 +121,7 @@ FlushMember (BCACHE_DEVICE *This)
 {
   MEMBER *Member = BASE_CR (This, MEMBER, Device);
 
-  // EDK II's ATA bus driver reports a flush as done without sending one.
-  return (!Member->Gone && !EFI_ERROR (Member->BlockIo->FlushBlocks (Member->BlockIo)) &&
-          ((Member->Ata == NULL) || FlushAtaDrive (Member))) ||
-         NoteFailure (Member);
+  return (!Member->Gone && FlushDrive (&Member->Flusher)) || NoteFailure (Member);
 }
 
 VOID

@@ -46,6 +46,25 @@ CloseMember (IN MEMBER *Member)
   FreePool (Member);
 }
 
+STATIC EFI_STATUS
+SetLegAside (IN MEMBER *Leg)
+{
+  CHAR8 Line[sizeof (Leg->Name) + 120];
+  TEXT Text = TextStart (Line, sizeof (Line));
+  EFI_STATUS Status = HoldLeg (Leg->Handle);
+
+  TextAppend (&Text, Leg->Name);
+  TextAppend (&Text, " is part of an md RAID array; left untouched. Only Linux can start the volume on that array");
+  Say (Line);
+  if (EFI_ERROR (Status)) {
+    CloseMember (Leg);
+  } else {
+    FreePool (Leg);
+  }
+
+  return Status;
+}
+
 EFI_STATUS
 ClaimMember (IN EFI_HANDLE Handle)
 {
@@ -80,6 +99,12 @@ ClaimMember (IN EFI_HANDLE Handle)
   }
 
   IdentifyDrive (Member);
+  if (BcacheIsMirrorLeg (&Member->Bcache)) {
+    return SetLegAside (Member);
+  }
+
+  FlusherInit (&Member->Flusher, BlockIo, Member->Path);
+  Member->Device.ReadOnly |= Member->Flusher.Method == FlushImpossible;
   gMembers[gMemberCount++] = &Member->Bcache;
   return EFI_SUCCESS;
 }

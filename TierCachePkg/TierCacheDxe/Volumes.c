@@ -8,17 +8,40 @@
 
 DISK *gDisks;
 
+/** Returns a member that a write would go to, but that cannot be flushed; or NULL. **/
+STATIC CONST MEMBER *
+FindUnflushableMember (IN CONST DISK *Disk)
+{
+  VOLUME_VERDICT Verdict = Disk->Volume.Verdict;
+
+  if ((Verdict != VerdictCached) && (Verdict != VerdictUncached) && (Verdict != VerdictDegraded)) {
+    return NULL;
+  }
+
+  if (Disk->Head->Flusher.Method == FlushImpossible) {
+    return Disk->Head;
+  }
+
+  return ((Verdict == VerdictCached) && (Disk->Cache->Flusher.Method == FlushImpossible)) ? Disk->Cache : NULL;
+}
+
 VOID
 DescribeDisk (IN CONST DISK *Disk, OUT CHAR8 *Buffer)
 {
+  CONST MEMBER *Unflushable = FindUnflushableMember (Disk);
   TEXT Text = { Buffer, VOLUME_MESSAGE_SIZE, 0 };
 
   VolumeDescribe (&Disk->Volume, Buffer, VOLUME_MESSAGE_SIZE);
+  Text.Length = AsciiStrLen (Buffer);
   if (Disk->Volume.Verdict == VerdictCached) {
-    Text.Length = AsciiStrLen (Buffer);
     TextAppend (&Text, ", ");
     TextAppendNumber (&Text, (Disk->Microseconds + 999) / 1000);
     TextAppend (&Text, " ms");
+  }
+
+  if (Unflushable != NULL) {
+    TextAppend (&Text, ". Read-only until Linux starts, as firmware cannot flush ");
+    TextAppend (&Text, Unflushable->Name);
   }
 }
 

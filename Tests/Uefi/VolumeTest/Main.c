@@ -30,6 +30,14 @@ RunCommand (VOID)
     return ListVolumes ();
   }
 
+  if (IsCommand (L"verdicts", 0)) {
+    return ListHandOffVerdicts ();
+  }
+
+  if (IsCommand (L"ramdisk", 1)) {
+    return AddRamDisk (Number (1));
+  }
+
   if (mShell->Argc >= 3) {
     if (Number (1) >= FindVolumes (Volumes)) {
       return EFI_NOT_FOUND;
@@ -62,7 +70,7 @@ RunCommand (VOID)
   }
 
   Print (L"usage: list | dump|rules|starve VOLUME | read|write VOLUME LBA BLOCKS STRIDE\n");
-  Print (L"       cycle VOLUME HOW ROUNDS | control VOLUME ROUNDS\n");
+  Print (L"       cycle VOLUME HOW ROUNDS | control VOLUME ROUNDS | verdicts | ramdisk BYTES\n");
   return EFI_INVALID_PARAMETER;
 }
 

@@ -45,6 +45,14 @@ EFI_BLOCK_IO_PROTOCOL *FindScratch (VOID);
 EFI_STATUS
 ListVolumes (VOID);
 
+/** Prints the verdict of each volume in the hand-off table. **/
+EFI_STATUS
+ListHandOffVerdicts (VOID);
+
+/** Makes a RAM disk from the first Size bytes of the scratch disk. **/
+EFI_STATUS
+AddRamDisk (IN UINTN Size);
+
 /** Copies the whole volume to the scratch disk, in requests of many sizes through both protocols. **/
 EFI_STATUS
 DumpVolume (IN DISK *Volume);

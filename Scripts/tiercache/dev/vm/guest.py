@@ -23,6 +23,7 @@ _BUS_MODULES = {
     "nvme": ["nvme"],
     "sata": ["ahci", "sd_mod"],
     "virtio": ["virtio_pci", "virtio_blk"],
+    "scsi": ["virtio_pci", "virtio_scsi", "sd_mod"],
     "usb": ["xhci_pci", "usb_storage", "sd_mod"],
 }
 

@@ -12,7 +12,12 @@ from tiercache.dev.vm.kernels import Kernel
 from tiercache.errors import TierCacheError
 
 # Programs that come from Debian's packages, because installing those would touch the host's boot set-up.
-_UNPACKED = {"busybox": "busybox-static", "make-bcache": "bcache-tools", "bcache-super-show": "bcache-tools"}
+_UNPACKED = {
+    "busybox": "busybox-static",
+    "make-bcache": "bcache-tools",
+    "bcache-super-show": "bcache-tools",
+    "mdadm": "mdadm",
+}
 
 
 def find_program(name: str) -> Path:

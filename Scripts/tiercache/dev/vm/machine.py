@@ -11,7 +11,7 @@ from tiercache import process
 from tiercache.dev.firmware import Ovmf
 from tiercache.errors import TierCacheError
 
-Bus = Literal["nvme", "sata", "virtio", "usb"]
+Bus = Literal["nvme", "sata", "virtio", "usb", "scsi"]
 Topology = Literal["ports", "functions"]
 
 # Like an H10's: one stem, with -1 for the NAND and -2 for the Optane.
@@ -167,8 +167,8 @@ class Machine:
         ]
 
     def _devices(self) -> Iterator[str]:
-        nvme, sata, virtio, usb = (
-            [drive for drive in self.drives if drive.bus == bus] for bus in ("nvme", "sata", "virtio", "usb")
+        nvme, sata, virtio, usb, scsi = (
+            [drive for drive in self.drives if drive.bus == bus] for bus in ("nvme", "sata", "virtio", "usb", "scsi")
         )
         if len(nvme) > len(_PORT_ADDRESSES) or len(sata) > _SATA_PORTS:
             raise TierCacheError(f"A machine takes {len(_PORT_ADDRESSES)} NVMe and {_SATA_PORTS} SATA drives at most.")
@@ -186,3 +186,7 @@ class Machine:
             yield "qemu-xhci,id=xhci,bus=pcie.0"
         for drive in usb:
             yield _frontend(drive, "usb-storage,bus=xhci.0")
+        if scsi:
+            yield "virtio-scsi-pci,id=scsi,bus=pcie.0"
+        for drive in scsi:
+            yield _frontend(drive, "scsi-hd,bus=scsi.0")
