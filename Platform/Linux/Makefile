@@ -22,9 +22,8 @@ install: install-system install-python
 install-system:
 	$(PROGRAM) "$(DISK_TOOL)" "$(USR)/bin/tiercache-disk"
 	$(PROGRAM) -t "$(PRIVATE)" Helpers/*
-	$(PROGRAM) -t "$(PRIVATE)/initramfs" Initramfs/start Initramfs/holds-root Initramfs/explain Initramfs/contents
+	$(PROGRAM) -t "$(PRIVATE)/initramfs" Initramfs/root-ids
 	$(DATA) -t "$(PRIVATE)/initramfs" Initramfs/*.rules
-	$(foreach hook,$(wildcard Initramfs/Hooks/*),$(PROGRAM) -t "$(PRIVATE)/initramfs/hooks" $(hook) &&) true
 	$(PROGRAM) InitramfsTools/hook "$(INITRAMFS_TOOLS)/hooks/tiercache"
 	$(PROGRAM) InitramfsTools/init-premount "$(INITRAMFS_TOOLS)/scripts/init-premount/tiercache"
 	$(PROGRAM) InitramfsTools/panic "$(INITRAMFS_TOOLS)/scripts/panic/tiercache"
@@ -33,6 +32,8 @@ install-system:
 	$(DATA) -t "$(USR)/lib/udev/rules.d" Udev/*.rules
 	$(DATA) -t "$(USR)/lib/systemd/system" Systemd/tiercache*
 	$(PROGRAM) Systemd/system-sleep "$(USR)/lib/systemd/system-sleep/tiercache"
+	$(PROGRAM) Systemd/system-shutdown "$(USR)/lib/systemd/system-shutdown/tiercache"
+	$(DATA) -t "$(USR)/lib/modprobe.d" Modprobe/*
 	$(DATA) -t "$(DESTDIR)/etc/apt/apt.conf.d" Apt/*
 
 install-python:

@@ -1,39 +1,68 @@
-"""The cache drive vanishes under a running writethrough volume."""
+"""The fast drive vanishes under a running volume."""
 
 import pytest
 
 from Support import initramfs_rig
 from Support.hand_off_tables import table
-from Support.initramfs_rig import CLEAN
+from Support.initramfs_rig import STALE, WRITEBACK
 from tiercache.dev.vm import VmError
 
-# The volume stays open, as a mounted one does.
-LOSE_THE_CACHE = """
-exec 3<>$(ls /dev/bcache[0-9])
-echo 1 >/sys/block/$(basename $(readlink /dev/disk/cache))/device/device/remove
-for round in $(seq 12); do
-  if yes | dd bs=4k count=1 iflag=fullblock conv=fsync >&3 2>/dev/null; then echo acknowledged >/dev/console; fi
-done
+REMOVE = "echo 1 >/sys/block/$(basename $(readlink /dev/disk/cache))/device/device/remove"
+RETURN = """
+echo 1 >/sys/bus/pci/rescan
+until [ "$(ls /dev/nvme*n1 | wc -l)" = 2 ]; do sleep 0.1; done
+for drive in /dev/nvme*n1; do [ $drive = $(readlink -f /dev/disk/backing) ] || ln -sf $drive /dev/disk/cache; done
 """
+
+
+def lose_the_cache(offset):
+    """The volume stays open, as a mounted one does."""
+    return f"""
+    volume=$(ls /dev/bcache[0-9])
+    exec 3<$volume
+    {REMOVE}
+    for round in $(seq 12); do
+      if yes | dd of=$volume seek={offset // 512} count=1 iflag=fullblock oflag=direct conv=fsync 2>/dev/null; then
+        echo acknowledged >/dev/console
+      fi
+    done
+    """
 
 
 @pytest.fixture
 def rig(tmp_path):
     with initramfs_rig.start(tmp_path) as started:
-        started.entry, _ = started.pair()
-        assert started.boot(table(started.entry)).exit_code == 0
         yield started
 
 
-def test_no_write_is_acknowledged_that_the_returning_cache_would_hide(rig):
+def test_in_writeback_mode_the_machine_restarts_before_a_write_that_the_returning_cache_would_hide(rig):
+    entry, _ = rig.pair(mode=WRITEBACK)
+    rig.shell.run("echo 0 >/proc/sys/kernel/panic")
+    assert rig.boot(table(entry)).exit_code == 0
     with pytest.raises(VmError, match="Kernel panic"):
-        rig.shell.run(LOSE_THE_CACHE)
+        rig.shell.run(lose_the_cache(0))
+    rig.shell.vm.expect(r"Rebooting in 10 seconds")
     assert "disabling caching" in rig.shell.vm.output
     assert "acknowledged\n" not in rig.shell.vm.output
 
 
-def test_without_the_panic_linux_goes_on_and_the_cache_still_counts(rig):
-    rig.shell.run("mkdir -p /etc/tiercache; touch /etc/tiercache/no-panic; tiercache-disk guard")
-    rig.shell.run(LOSE_THE_CACHE)
+def test_in_writethrough_mode_the_volume_runs_on_and_the_old_contents_are_never_served_again(rig):
+    entry, extents = rig.pair()
+    offset = extents[-1][0]
+    assert rig.boot(table(entry)).exit_code == 0
+    assert rig.read_volume(offset, 512) != b"y\n" * 256
+    rig.shell.run(lose_the_cache(offset))
     assert "acknowledged\n" in rig.shell.vm.output
-    assert rig.superblock("backing")[::2] == (rig.entry.backing, CLEAN)
+    assert "runs on uncached" in rig.shell.run("tiercache-disk guard").output
+
+    # The kernel still takes the backing for clean, and would attach the cache as it is.
+    rig.shell.run(f"{RETURN}\ntiercache-disk register /dev/disk/cache")
+    assert rig.sysfs("cache", "nbuckets") == ""
+    assert rig.read_volume(offset, 512) == b"y\n" * 256
+
+    rig.shell.run("tiercache-disk stop")
+    assert rig.superblock("backing")[::2] == (entry.backing, STALE)
+    rig.restart()
+    rig.shell.run("for half in cache backing; do echo /dev/disk/$half >/sys/fs/bcache/register; done")
+    assert rig.sysfs("backing", "state") == "clean"
+    assert rig.read_volume(offset, 512) == b"y\n" * 256

@@ -141,6 +141,7 @@ def test_carved_shared_and_detached_caches(tmp_path):
 REQUESTS = """
 mount -t efivarfs efivarfs /sys/firmware/efi/efivars
 pending() { ls /sys/firmware/efi/efivars/TierCacheRequest-* >/dev/null 2>&1; }
+boot_says() { rm -rf /run/tiercache; says "$1" start; [ "$status" = 0 ] || fail "the boot stopped"; }
 none_pending() { if pending; then fail "a request is pending"; fi; }
 """
 
@@ -157,23 +158,24 @@ def test_a_request_repeats_the_checks_and_runs_once(tmp_path):
 
     tiercache-disk enable $pair --at-next-boot
     echo data | dd of=$fast conv=fsync
-    refuses "enable was not done.*holds data" resume
+    boot_says "enable was not done.*holds data"
     none_pending
     [ "$(sum $disk)" = "$before" ] || fail "the disk changed"
 
     tiercache-disk enable $pair --at-next-boot --wipe-cache
     sgdisk --disk-guid=R $disk
-    refuses "no longer has the partition table" resume
+    boot_says "no longer has the partition table"
     none_pending
     dmesg | grep "TierCache: enable was not done"
 
     tiercache-disk enable $pair --at-next-boot --wipe-cache
     """
     after_restart = """
-    says "enable is done" resume
-    [ "$status" = 10 ]
+    boot_says "enable is done"
+    [ -e /run/tiercache/converted ]
     none_pending
-    [ -z "$(tiercache-disk resume)" ]
+    rm -r /run/tiercache
+    [ -z "$(tiercache-disk start)" ]
     """
     backing, cache = new_module(tmp_path)
     stranger = Drive("stranger", new_image(tmp_path / "stranger", 40 * MIB))
@@ -189,7 +191,7 @@ def test_a_request_to_enable_is_dropped_where_the_driver_did_not_run(tmp_path):
     script = """
     before=$(sum $disk)
     tiercache-disk enable $pair --at-next-boot
-    refuses "did not run the TierCache driver" resume
+    boot_says "did not run the TierCache driver"
     none_pending
     [ "$(sum $disk)" = "$before" ] || fail "the disk changed"
     """

@@ -86,7 +86,7 @@ def test_without_an_entry_a_lone_backing_waits_and_is_explained(rig):
     without_cache(rig, "degraded", state=DIRTY)
     assert_boots(rig.boot())
     assert rig.sysfs("backing", "running") == "0"
-    assert "(state: dirty) is waiting for its cache" in rig.shell.run("/usr/lib/tiercache/initramfs/explain").output
+    assert "(state: dirty) is waiting for its cache" in rig.shell.run("tiercache-disk explain").output
 
 
 def test_it_waits_for_a_slow_member(rig):
@@ -140,13 +140,14 @@ def test_a_reset_during_reattachment_revives_no_old_data(rig, ours):
     offset, length, _, _ = extents[-1]
     old, cache = cached_copy(rig, extents[-1]), rig.image("cache").read_bytes()
     rig.patch("backing", DATA_OFFSET + offset, b"N" * length)
-    assert_boots(rig.boot(table(replace(entry, verdict="uncached")) if ours else None))
+    stock = "for half in cache backing; do echo /dev/disk/$half >/sys/fs/bcache/register; done"
+    assert_boots(rig.boot(table(replace(entry, verdict="uncached"))) if ours else rig.shell.run(stock))
     assert rig.sysfs("backing", "state") == "clean"
 
     # The reset comes after the backing says "clean", and before any write to the cache has landed.
     rig.stop()
     rig.put("cache", cache)
-    assert_boots(rig.boot(table()))
+    assert_boots(rig.boot(table()) if ours else rig.shell.run(stock))
     assert rig.read_volume(offset, length) == (b"N" * length if ours else old)
 
 
@@ -239,30 +240,26 @@ def test_other_volumes_stop_neither_the_root_nor_a_copy_of_it(rig):
     assert (rig.sysfs("sata", "running"), rig.sysfs("backing", "running")) == ("1", "")
 
 
-@pytest.mark.parametrize(("status", "exit_code", "complains"), [(0, 0, True), (10, 0, False), (1, 1, False)])
-def test_a_hook_runs_first_and_can_outdate_the_table(rig, status, exit_code, complains):
+@pytest.mark.parametrize("converted", [False, True])
+def test_a_request_that_changed_the_disks_outdates_the_table(rig, converted):
     entry, _ = rig.pair()
-    hook = "/usr/lib/tiercache/initramfs/hooks/test"
-    rig.shell.run(
-        f"mkdir $(dirname {hook}); printf '#!/bin/sh\\nls /sys/block\\nexit {status}' >{hook}; chmod +x {hook}"
-    )
+    if converted:
+        rig.shell.run("mkdir /run/tiercache; touch /run/tiercache/converted")
     result = rig.boot(table(entry, replace(entry, backing=bytes(range(16)))), NO_WAIT)
-    assert (result.exit_code, "does not see" in result.output) == (exit_code, complains)
-    assert "nvme0n1" in result.output
-    assert "bcache0" not in result.output
+    assert (result.exit_code, "does not see" in result.output) == (0, not converted)
 
 
-@pytest.mark.parametrize("drive", ["backing", "sata", "virtio"])
-def test_the_write_cache_is_off_only_while_writeback_needs_that(rig, drive):
+@pytest.mark.parametrize("drive", ["backing", "sata", "virtio", "usb"])
+def test_the_write_caches_are_off_only_while_writeback_needs_that(rig, drive):
     entry, _ = rig.pair(backing=drive, mode=WRITEBACK)
     assert rig.write_cache(drive)
     assert_boots(rig.boot(table(entry)))
-    assert (rig.write_cache(drive), rig.write_cache("cache")) == (False, True)
+    assert (rig.write_cache(drive), rig.write_cache("cache")) == (False, False)
     assert rig.shell.json(f"tiercache-disk health /dev/disk/{drive}")["write_cache"] is False
     rig.shell.run("tiercache-disk set-mode /dev/bcache[0-9] writethrough")
-    assert rig.write_cache(drive)
+    assert (rig.write_cache(drive), rig.write_cache("cache")) == (True, True)
     rig.shell.run("tiercache-disk set-mode /dev/bcache[0-9] writeback")
-    assert not rig.write_cache(drive)
+    assert (rig.write_cache(drive), rig.write_cache("cache")) == (False, False)
 
 
 def test_a_dirty_backing_loses_its_write_cache_before_it_can_run(rig):

@@ -1,4 +1,4 @@
-"""One small guest that plays many boots: the real kernel, our initramfs scripts, and a made-up table."""
+"""One small guest that plays many boots: the real kernel, our tool, and a made-up table."""
 
 import base64
 import os
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from Support.debian_guest import Shell
 from Support.hand_off_tables import Entry
 from Support.pairs import MIB, Pair
-from tiercache import paths, process
+from tiercache import process
 from tiercache.dev.vm import Drive, new_image
 from tiercache.dev.vm.guest import Guest
 from tiercache.system import disktool
@@ -17,6 +17,7 @@ SIZE = 32 * MIB
 DATA_OFFSET = 8192
 NONE, CLEAN, DIRTY, STALE = range(4)
 WRITETHROUGH, WRITEBACK = range(2)
+ALL_ONES = (1 << 64) - 1
 ROOT_UUID = "aaaaaaaa-0000-4000-8000-000000000001"
 ROOT_PARTUUID = "bbbbbbbb-0000-4000-8000-000000000001"
 
@@ -43,8 +44,23 @@ while ls -d /sys/class/block/*/bcache /sys/fs/bcache/*-* /sys/block/bcache* 2>/d
 _RESET = f"""{_STOP}
 losetup -d /dev/loop0 2>/dev/null || true
 tiercache-disk guard
-rm -rf /run/tiercache /etc/tiercache /cryptroot /usr/lib/tiercache/initramfs/hooks /sys/firmware/acpi/tables/*
+rm -rf /run/tiercache /etc/tiercache /cryptroot /sys/firmware/acpi/tables/*
 """
+# Writeback mode asks for these.
+INTEGRATION = [
+    "/usr/lib/udev/rules.d/70-tiercache.rules",
+    "/usr/lib/systemd/system/tiercache.target",
+    "/usr/lib/systemd/system-sleep/tiercache",
+]
+
+
+def _checksum(data):
+    crc = ALL_ONES
+    for byte in data:
+        crc ^= byte << 56
+        for _ in range(8):
+            crc = (crc << 1 ^ (0x42F0E1EBA9EA3693 if crc >> 63 else 0)) & ALL_ONES
+    return crc ^ ALL_ONES
 
 
 class Rig:
@@ -58,12 +74,17 @@ class Rig:
         return self.folder / f"{name}.img"
 
     def reset(self):
-        self.shell.run(_RESET)
+        self.restart()
         for name in _BUSES:
             self.put(name, b"")
 
     def stop(self):
+        """Take the volumes from the kernel, and tell our tool nothing: the disks stay as a power cut leaves them."""
         self.shell.run(_STOP)
+
+    def restart(self):
+        """Forget this boot, and keep the disks."""
+        self.shell.run(_RESET)
 
     def put(self, name, content):
         """Replace a drive's contents, and return the old ones."""
@@ -79,30 +100,45 @@ class Rig:
         with self.image(name).open("r+b") as file:
             os.pwrite(file.fileno(), content, offset)
 
+    def edit_superblock(self, name, offset, content, *, invert_checksum=False):
+        self.patch(name, 4096 + offset, content)
+        with self.image(name).open("rb") as file:
+            block = os.pread(file.fileno(), 4096, 4096)
+        end = 208 + 8 * int.from_bytes(block[206:208], "little")
+        self.patch(name, 4096, struct.pack("<Q", _checksum(block[8:end]) ^ (ALL_ONES if invert_checksum else 0)))
+
     def superblock(self, name):
         """The device UUID, the set UUID, the state and the mode."""
         with self.image(name).open("rb") as file:
             device, cache_set, flags = struct.unpack("<16s16s32xQ", os.pread(file.fileno(), 72, 4096 + 40))
         return device, cache_set, flags >> 61 & 3, flags & 15
 
-    def pair(self, *, backing="backing", cache="cache", state=CLEAN, mode=WRITETHROUGH, **settings):
-        """Put a volume with the root file system on two drives. Returns its entry, and its cached extents."""
+    def pair(self, *, backing="backing", cache="cache", state=CLEAN, mode=WRITETHROUGH, stamp=1, **settings):
+        """Put a volume with the root file system on two drives, as an orderly stop leaves it unless `stamp` is not 1.
+
+        Returns its entry, and its cached extents.
+        """
         pair = Pair.at(self.folder)
         geometry = {"cache_size": SIZE, "backing_size": SIZE, "bucket_size": 16384, "journal_buckets": 16}
         contents = {"extents": 20, "stamp_every": 1, "dirty_percent": 100 if state == DIRTY else 0}
-        extents = pair.generate(**geometry, **contents, state=state, mode=mode, **settings)
+        extents = pair.generate(**geometry | contents | settings, state=state, mode=mode)
         self.put(backing, pair.backing.read_bytes())
         self.put(cache, pair.cache.read_bytes())
         self.patch(backing, DATA_OFFSET, (self.folder / "volume").read_bytes())
+        self.edit_superblock(cache, 112, struct.pack("<Q", 1))
+        self.edit_superblock(backing, 112, struct.pack("<Q", stamp))
         device, cache_set, _, _ = self.superblock(backing)
+        # The generator lists an absent volume after ours.
+        if (slot := pair.cache.read_bytes().find(device)) > 0:
+            self.patch(cache, slot + 128, bytes(128))
         return Entry(device, self.superblock(cache)[0], cache_set, state=state, mode=mode), extents
 
     def boot(self, table=None, command_line=f"root=UUID={ROOT_UUID}"):
-        """Run the initramfs's start script, and then what the initramfs prints before it opens a shell."""
+        """Run our step of the initramfs, and then what the initramfs prints before it opens a shell."""
         script = f"echo '{command_line}' >/cmdline\n"
         if table is not None:
             script += f"base64 -d >/sys/firmware/acpi/tables/UEFI <<END\n{base64.encodebytes(table).decode()}END\n"
-        script += "/usr/lib/tiercache/initramfs/start || { /usr/lib/tiercache/initramfs/explain; exit 1; }"
+        script += "tiercache-disk start || { tiercache-disk explain; exit 1; }"
         return self.shell.run(script, check=False)
 
     def sysfs(self, name, attribute):
@@ -135,9 +171,7 @@ def _make_volume(file):
 def start(folder):
     _make_volume(folder / "volume")
     drives = [Drive(name, new_image(folder / f"{name}.img", SIZE), bus) for name, bus in _BUSES.items()]
-    scripts = paths.source_root() / "Platform/Linux/Initramfs"
-    files = {f"/usr/lib/tiercache/initramfs/{name}": scripts / name for name in ("start", "holds-root", "explain")}
-    files |= {"/sbin/blkid": process.which("blkid"), "/usr/bin/udevadm": _UDEVADM}
-    guest = Guest(_SCRIPT, modules=("bcache", "loop"), programs=[disktool.path(), "blkid"], files=files)
+    files = {"/usr/bin/udevadm": _UDEVADM} | dict.fromkeys(INTEGRATION, "")
+    guest = Guest(_SCRIPT, modules=("bcache", "loop", "ext4", "crc32c_generic"), programs=[disktool.path()], files=files)
     with guest.start(drives, time_limit=1800) as vm:
         yield Rig(Shell(vm), folder)

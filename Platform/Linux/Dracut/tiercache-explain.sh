@@ -1,4 +1,4 @@
 #!/bin/sh
 # Sourced before dracut's emergency shell.
 
-/usr/lib/tiercache/initramfs/explain >/dev/console
+tiercache-disk explain >/dev/console

@@ -223,6 +223,14 @@ BcacheIsMember (IN BCACHE_STATUS Probed)
 BOOLEAN
 BcacheIsMirrorLeg (IN CONST BCACHE_MEMBER *Member);
 
+/** Tells a cache that may be sound but is beyond us from one that is damaged. Only the second may be left behind. **/
+STATIC inline BOOLEAN
+BcacheIsBeyondUs (IN BCACHE_STATUS Status)
+{
+  return (Status == BcacheUnknownVersion) || (Status == BcacheUnknownFeature) || (Status == BcachePastLimit) ||
+         (Status == BcacheOutOfMemory);
+}
+
 /** Sets a superblock's checksum. Its journal bucket count is at most BCACHE_JOURNAL_BUCKETS. **/
 VOID
 BcacheSealSuperblock (IN OUT BCACHE_DISK_SUPERBLOCK *Superblock);

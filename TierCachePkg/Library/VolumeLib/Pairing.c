@@ -56,14 +56,6 @@ CacheCounts (IN CONST BCACHE_MEMBER *Backing OPTIONAL)
          ((Backing->State == BcacheStateClean) || (Backing->State == BcacheStateDirty));
 }
 
-/** Tells a cache that may be sound but is beyond us from one that is damaged. Only the second may be left behind. **/
-STATIC BOOLEAN
-IsBeyondUs (IN BCACHE_STATUS Status)
-{
-  return (Status == BcacheUnknownVersion) || (Status == BcacheUnknownFeature) || (Status == BcachePastLimit) ||
-         (Status == BcacheOutOfMemory);
-}
-
 BOOLEAN
 VolumeIsHeadedBy (IN CONST BCACHE_MEMBER *Member, IN BCACHE_MEMBER *CONST *Members, IN UINTN Count)
 {
@@ -117,7 +109,7 @@ FindUnsupported (IN OUT VOLUME *Volume, IN BCACHE_MEMBER *Head, IN BCACHE_MEMBER
     return Blame (Volume, Volume->Cache, BcacheDuplicate);
   }
 
-  return (Volume->Cache != NULL) && IsBeyondUs (Volume->Cache->Status) &&
+  return (Volume->Cache != NULL) && BcacheIsBeyondUs (Volume->Cache->Status) &&
          Blame (Volume, Volume->Cache, Volume->Cache->Status);
 }
 
@@ -145,7 +137,7 @@ VerifyCache (IN OUT VOLUME *Volume, IN OUT VOLUME_FACTS *Facts)
   }
 
   Status = BcacheOpenMap (Volume->Host, Volume->Cache, Volume->Backing, 0, &Volume->Figures, &Volume->Map);
-  Facts->Unsupported = IsBeyondUs (Status);
+  Facts->Unsupported = BcacheIsBeyondUs (Status);
   Facts->CacheUsable = Status == BcacheOk;
   Facts->CacheDoubtful = Volume->Figures.Doubt != BcacheOk;
   Blame (Volume, Volume->Cache, Facts->CacheUsable ? Volume->Figures.Doubt : Status);

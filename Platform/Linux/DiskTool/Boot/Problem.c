@@ -5,89 +5,141 @@
 **/
 
 #include "Boot/Problem.h"
+#include "Common/Device.h"
 #include "Common/Gpt.h"
+#include "System/Settings.h"
+#include "System/State.h"
+#include "System/Visible.h"
 
+#include <blkid/blkid.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-#define PROBLEM STATE_FOLDER "problems/%s"
-#define BLOCKED STATE_FOLDER "blocked/%s"
-
-STATIC CHAR8 mProblem[1024];
-
-/** The backing alone may be out of date, but a file system's UUID and its partition's hardly ever change. **/
 STATIC VOID
-ListPartitions (IN CONST BCACHE_MEMBER *Backing, IN PATH Path)
+AddTag (IN CONST CHAR8 *Record, IN CONST CHAR8 *Tag, IN CONST CHAR8 *Value)
 {
-  STATIC GPT Table;
-  WINDOW Window;
-  PATH Device = SystemPath ("%s", Backing->Device->Name);
-  CONST GPT_ENTRY *Entry;
-  CHAR8 Guid[GUID_TEXT_SIZE];
-  FILE *File;
+  WORD Line;
 
-  SystemRecord (Path, "");
-  File = fopen (Path.Text, "we");
-  if (File == NULL) {
-    return;
-  }
+  snprintf (Line.Text, sizeof (Line.Text), "%s=%s", Tag, Value);
+  StateAppend (StateBlocked, Record, Line.Text);
+}
 
-  fprintf (File, "- %s %llu %llu\n", Device.Text, Backing->DataOffset, Backing->VolumeSize);
-  WindowOpen (&Window, Backing->Device, Backing->DataOffset, Backing->VolumeSize)->BlockSize = Backing->BlockSize;
-  if (GptRead (&Window.Device, &Table) == GptOk) {
-    for (UINT32 Index = 0; Index < Table.Header.EntryCount; Index++) {
-      Entry = GptEntry (&Table, Index);
-      if (Entry != NULL) {
-        GptGuidText (Entry->Guid, Guid);
-        fprintf (
-          File,
-          "PARTUUID=%s %s %llu %llu\n",
-          Guid,
-          Device.Text,
-          Backing->DataOffset + Entry->FirstLba * Table.BlockSize,
-          (Entry->LastLba - Entry->FirstLba + 1) * Table.BlockSize);
+STATIC VOID
+AddFileSystemTags (IN CONST CHAR8 *Record, IN CONST BCACHE_MEMBER *Backing, IN UINT64 Offset, IN UINT64 Size)
+{
+  STATIC CONST CHAR8 *CONST Tags[] = { "UUID", "LABEL" };
+  int File = open (SystemPath ("/dev/%s", MemberName (Backing).Text).Text, O_RDONLY | O_CLOEXEC);
+  blkid_probe Probe = blkid_new_probe ();
+  CONST CHAR8 *Value;
+
+  if (
+    (File >= 0) && (Probe != NULL) &&
+    (blkid_probe_set_device (Probe, File, (blkid_loff_t)(Backing->DataOffset + Offset), (blkid_loff_t)Size) == 0) &&
+    (blkid_do_safeprobe (Probe) == 0)) {
+    for (UINTN Index = 0; Index < ARRAY_SIZE (Tags); Index++) {
+      if (blkid_probe_lookup_value (Probe, Tags[Index], &Value, NULL) == 0) {
+        AddTag (Record, Tags[Index], Value);
       }
     }
   }
 
-  fclose (File);
+  blkid_free_probe (Probe);
+  if (File >= 0) {
+    close (File);
+  }
+}
+
+/** The backing alone may be out of date, but a file system's UUID and its partition's hardly ever change. **/
+STATIC VOID
+AddVolumeTags (IN CONST CHAR8 *Record, IN CONST BCACHE_MEMBER *Backing)
+{
+  GPT *Table = AllocateOrExit (sizeof (*Table));
+  WINDOW Window;
+  CHAR8 Guid[GUID_TEXT_SIZE];
+
+  AddFileSystemTags (Record, Backing, 0, Backing->VolumeSize);
+  WindowOpen (&Window, Backing->Device, Backing->DataOffset, Backing->VolumeSize)->BlockSize = Backing->BlockSize;
+  if (GptRead (&Window.Device, Table) == GptOk) {
+    for (UINT32 Index = 0; Index < Table->Header.EntryCount; Index++) {
+      CONST GPT_ENTRY *Entry = GptEntry (Table, Index);
+
+      if (Entry != NULL) {
+        GptGuidText (Entry->Guid, Guid);
+        AddTag (Record, "PARTUUID", Guid);
+        AddFileSystemTags (
+          Record,
+          Backing,
+          Entry->FirstLba * Table->BlockSize,
+          (Entry->LastLba - Entry->FirstLba + 1) * Table->BlockSize);
+      }
+    }
+  }
+
+  free (Table);
 }
 
 VOID
 ProblemRecord (IN CONST HAND_OFF_VOLUME *Entry, IN CONST BCACHE_MEMBER *Backing OPTIONAL, IN CONST CHAR8 *Format, ...)
 {
-  WORD Uuid = UuidText (Entry->Backing.DeviceUuid);
-  WORD Tag;
+  WORD Record = UuidText (Entry->Backing.DeviceUuid);
+  CHAR8 Problem[1024];
   va_list Arguments;
 
   va_start (Arguments, Format);
-  vsnprintf (mProblem, sizeof (mProblem), Format, Arguments);
+  vsnprintf (Problem, sizeof (Problem), Format, Arguments);
   va_end (Arguments);
 
-  SystemRecord (SystemPath (PROBLEM, Uuid.Text), mProblem);
+  StateWrite (StateProblem, Record.Text, Problem);
   if ((Backing != NULL) && (Backing->Status == BcacheOk)) {
-    ListPartitions (Backing, SystemPath (BLOCKED, Uuid.Text));
+    StateWrite (StateBlocked, Record.Text, "");
+    AddVolumeTags (Record.Text, Backing);
   } else if ((Entry->Backing.Serial[0] != '\0') && ((Entry->Backing.Flags & HAND_OFF_MEMBER_PARTITION) == 0)) {
-    snprintf (Tag.Text, sizeof (Tag.Text), "SERIAL=%s", Entry->Backing.Serial);
-    SystemRecord (SystemPath (BLOCKED, Uuid.Text), Tag.Text);
+    StateWrite (StateBlocked, Record.Text, "");
+    AddTag (Record.Text, "SERIAL", Entry->Backing.Serial);
   }
 }
 
 VOID
 ProblemClear (IN CONST HAND_OFF_VOLUME *Entry)
 {
-  WORD Uuid = UuidText (Entry->Backing.DeviceUuid);
+  WORD Record = UuidText (Entry->Backing.DeviceUuid);
 
-  unlink (SystemPath (PROBLEM, Uuid.Text).Text);
-  unlink (SystemPath (BLOCKED, Uuid.Text).Text);
+  StateRemove (StateProblem, Record.Text);
+  StateRemove (StateBlocked, Record.Text);
 }
 
 VOID
-ProblemShow (VOID)
+ProblemShowAll (VOID)
 {
-  if (mProblem[0] != '\0') {
-    printf ("TierCache: %s\n", mProblem);
-    mProblem[0] = '\0';
+  glob_t Records = SystemList (StatePath (StateProblem, "*"));
+
+  for (UINTN Index = 0; Index < Records.gl_pathc; Index++) {
+    CHAR8 *Problem = SystemReadText (StatePath (StateProblem, PathPart (Records.gl_pathv[Index], 0).Text));
+
+    printf ("TierCache: %s", Problem);
+    free (Problem);
   }
+
+  globfree (&Records);
+}
+
+VOID
+ProblemShowWaiting (VOID)
+{
+  LIVE_BACKINGS List = LiveBackingList ();
+
+  FOR_EACH_BACKING (Live, List) {
+    if (!LiveIsRunning (Live)) {
+      printf (
+        "TierCache: /dev/%s (state: %s) is waiting for its cache drive. Reconnect that drive. Forcing a dirty volume "
+        "to run without it corrupts the data.\n",
+        Live->Name.Text,
+        BcacheStateName (Live->State));
+    }
+  }
+
+  free (List.Items);
 }

@@ -25,7 +25,10 @@ ProblemRecord (IN CONST HAND_OFF_VOLUME *Entry, IN CONST BCACHE_MEMBER *Backing 
 VOID
 ProblemClear (IN CONST HAND_OFF_VOLUME *Entry);
 
-/** Prints the last problem that this process recorded, once. **/
-VOID ProblemShow (VOID);
+/** Prints every problem that still stands. **/
+VOID ProblemShowAll (VOID);
+
+/** Names the backings that the kernel holds back, in silence, until their caches appear. **/
+VOID ProblemShowWaiting (VOID);
 
 #endif

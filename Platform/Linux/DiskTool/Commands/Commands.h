@@ -23,12 +23,16 @@
   COMMAND ("enable", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--break-other-systems] [--at-next-boot] " PLAN_OPTIONS) \
   COMMAND ("disable", JobCommand, "[--cache DEV] --backing DEV [--discard-dirty] [--at-next-boot] " PLAN_OPTIONS) \
   COMMAND ("attach", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--discard-dirty] [--at-next-boot] " PLAN_OPTIONS) \
-  COMMAND ("resume", ResumeCommand, "") \
   COMMAND ("hand-off", HandOffCommand, "[FILE]") \
-  COMMAND ("start", StartCommand, "--wait SECONDS") \
+  COMMAND ("start", StartCommand, "") \
+  COMMAND ("explain", ExplainCommand, "") \
   COMMAND ("register", RegisterCommand, "DEVICE") \
   COMMAND ("run-uncached", RunUncachedCommand, "[--accept-loss] BACKING") \
   COMMAND ("guard", GuardCommand, "") \
+  COMMAND ("udev-properties", PropertiesCommand, "VOLUME") \
+  COMMAND ("sleep", SleepCommand, "pre|post") \
+  COMMAND ("stop", StopCommand, "") \
+  COMMAND ("check-removal", CheckRemovalCommand, "") \
   COMMAND ("set-mode", SetModeCommand, "VOLUME MODE") \
   COMMAND ("health", HealthCommand, "DEVICE") \
   /* end of list */

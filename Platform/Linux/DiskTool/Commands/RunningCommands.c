@@ -5,64 +5,134 @@
 **/
 
 #include "Commands/Commands.h"
-#include "System/Drive.h"
-#include "Runtime/Guard.h"
 #include "Common/Json.h"
-#include "System/System.h"
+#include "Runtime/Guard.h"
+#include "Runtime/Mode.h"
+#include "Runtime/Stop.h"
+#include "Runtime/Writeback.h"
+#include "System/Drive.h"
+#include "System/State.h"
 
-#include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 int
 GuardCommand (int Count, char **Arguments)
+{
+  int Lock;
+
+  (VOID) Arguments;
+  if (Count != 1) {
+    return ShowUsage ();
+  }
+
+  Lock = StateLock ();
+  GuardAll ();
+  StateUnlock (Lock);
+  return 0;
+}
+
+/** Waiting for the lock keeps udev from announcing a volume, and so anyone from mounting it, until its start is done. **/
+int
+PropertiesCommand (int Count, char **Arguments)
+{
+  LIVE_BACKING Live;
+  int Lock;
+
+  if (Count != 2) {
+    return ShowUsage ();
+  }
+
+  Lock = StateLock ();
+  if (LiveBackingRead (DeviceName (Arguments[1]).Text, &Live)) {
+    printf ("TIERCACHE_WRITEBACK=%d\n", LiveWritesBack (&Live) || StateHas (StateWriteback, Live.Name.Text));
+  }
+
+  StateUnlock (Lock);
+  return 0;
+}
+
+int
+SleepCommand (int Count, char **Arguments)
+{
+  BOOLEAN Ok = TRUE;
+  int Lock;
+
+  if ((Count != 2) || ((strcmp (Arguments[1], "pre") != 0) && (strcmp (Arguments[1], "post") != 0))) {
+    return ShowUsage ();
+  }
+
+  Lock = StateLock ();
+  if (strcmp (Arguments[1], "pre") == 0) {
+    Ok = WritebackPause ();
+  } else {
+    GuardAll ();
+    WritebackResume ();
+  }
+
+  StateUnlock (Lock);
+  return Ok ? 0 : ShowRefusal (EXIT_REFUSED);
+}
+
+/** It says nothing of a volume in use, because the root always is until the last step of a shutdown. **/
+int
+StopCommand (int Count, char **Arguments)
+{
+  BOOLEAN Stopped;
+  int Lock;
+
+  (VOID) Arguments;
+  if (Count != 1) {
+    return ShowUsage ();
+  }
+
+  Lock = StateLock ();
+  Stopped = StopAll ();
+  StateUnlock (Lock);
+  return Stopped ? 0 : EXIT_REFUSED;
+}
+
+int
+SetModeCommand (int Count, char **Arguments)
+{
+  BCACHE_MODE Mode = BcacheModeWritethrough;
+  WORD Volume;
+
+  while ((Count == 3) && (Mode < BcacheModeNone) && (strcmp (Arguments[2], BcacheModeName (Mode)) != 0)) {
+    Mode++;
+  }
+
+  if ((Count != 3) || (Mode == BcacheModeNone)) {
+    return ShowUsage ();
+  }
+
+  Volume = DeviceName (Arguments[1]);
+  if (!ModeChange (Volume.Text, Mode)) {
+    return ShowRefusal (EXIT_REFUSED);
+  }
+
+  printf ("/dev/%s is in %s mode.\n", Volume.Text, BcacheModeName (Mode));
+  if (Mode == BcacheModeWriteback) {
+    printf (
+      "Both drives' own write caches are off. From now on the volume needs both drives.\n"
+      "One risk remains. While over %llu%% of the cache is waiting to be written back, Linux sends some writes\n"
+      "straight to the slow drive. A power cut during such a write can take the sectors that it overwrites\n"
+      "back to a version older than the flushed one. The other modes do not have this risk.\n",
+      ModeDirtyLimit (Volume.Text));
+  }
+
+  return 0;
+}
+
+int
+CheckRemovalCommand (int Count, char **Arguments)
 {
   (VOID) Arguments;
   if (Count != 1) {
     return ShowUsage ();
   }
 
-  SystemLock ();
-  GuardAll ();
-  return 0;
-}
-
-STATIC BOOLEAN
-SetMode (IN CONST CHAR8 *Volume, IN CONST CHAR8 *Mode)
-{
-  WORD Backing = SystemRead (SystemPath (BLOCK_FOLDER "%s/bcache/backing_dev_name", Volume));
-  BOOLEAN Writeback = strcmp (Mode, "writeback") == 0;
-
-  if (!SystemHolds (SystemPath (BLOCK_FOLDER "%s/bcache/running", Volume), "1")) {
-    Complain ("%s is not a running volume. 'tiercache status' lists those that are.", Volume);
-  } else if (Writeback && !SystemHas (SystemPath (BLOCK_FOLDER "%s/bcache/cache", Volume))) {
-    Complain ("/dev/%s has no cache to write to. Reconnect the fast drive, or run 'tiercache attach'.", Volume);
-  } else if (Writeback && !GuardDisableWriteCache (Backing.Text)) {
-    Complain (
-      "The write cache of /dev/%s cannot be turned off, so writeback could lose data in a power cut. The mode is "
-      "unchanged.",
-      Backing.Text);
-  } else if (!SystemWrite (SystemPath (BLOCK_FOLDER "%s/bcache/cache_mode", Volume), Mode)) {
-    Complain ("Linux refused the mode '%s' for /dev/%s: %s.", Mode, Volume, strerror (errno));
-  } else {
-    return TRUE;
-  }
-
-  return FALSE;
-}
-
-int
-SetModeCommand (int Count, char **Arguments)
-{
-  BOOLEAN Set;
-
-  if (Count != 3) {
-    return ShowUsage ();
-  }
-
-  SystemLock ();
-  Set = SetMode (DeviceName (Arguments[1]).Text, Arguments[2]);
-  GuardAll ();
-  return Set ? 0 : EXIT_REFUSED;
+  return ModeCheckNoWriteback () ? 0 : ShowRefusal (EXIT_REFUSED);
 }
 
 STATIC VOID

@@ -1,113 +1,166 @@
 /** @file
-  Keeps running volumes safe: a backing's write cache off while bcache may write back to it, no discard, and a halt
-  when the cache fails.
+  Brings every running volume into a safe state.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
 #include "Runtime/Guard.h"
-#include "System/Drive.h"
-#include "System/System.h"
+#include "Common/Device.h"
+#include "Common/Refusal.h"
+#include "Runtime/Mark.h"
+#include "Runtime/WriteCache.h"
+#include "Runtime/Writeback.h"
+#include "System/State.h"
 
+#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-/// A file for each drive whose cache we turned off, which says whether a volume still needs that.
-#define DISABLED STATE_FOLDER "write-cache-off/%s"
-#define WARNED   STATE_FOLDER "write-cache-warned/%s"
-#define NO_PANIC "/etc/tiercache/no-panic"
+#define PANIC_TIMEOUT   "/proc/sys/kernel/panic"
+#define RESTART_SECONDS "10"
 
-STATIC BOOLEAN
-DisableOnDrive (IN CONST CHAR8 *Disk)
+STATIC VOID
+SetErrorAction (IN CONST LIVE_BACKING *Live, IN BOOLEAN Panic)
 {
-  PATH Record = SystemPath (DISABLED, Disk);
-
-  // This creates no record, so a cache that the owner turned off is never turned on.
-  SystemWrite (Record, "needed");
-  if (DriveWriteCache (Disk) == WriteCacheOff) {
-    return TRUE;
+  // Without the stale mark, Linux would go on without a failed cache but leave the backing clean. The cache's old
+  // contents would then count again at the next boot. Only a panic ends the writes to a volume that is in use.
+  if (
+    Panic && SystemHolds (SystemPath (PANIC_TIMEOUT), "0") &&
+    SystemWrite (SystemPath (PANIC_TIMEOUT), RESTART_SECONDS)) {
+    StateWrite (StateFlag, FLAG_RESTART, "");
   }
 
-  if (!DriveSetWriteCache (Disk, WriteCacheOff)) {
-    return FALSE;
-  }
-
-  SystemRecord (Record, "needed");
-  return TRUE;
+  SettingWrite (Live->Name.Text, "cache/errors", Panic ? "panic" : "unregister");
 }
 
 BOOLEAN
-GuardDisableWriteCache (IN CONST CHAR8 *Name)
+GuardWriteback (IN CONST LIVE_BACKING *Live)
 {
-  WORD Disk = DiskOf (Name);
-  glob_t Lower = SystemList (SystemPath (BLOCK_FOLDER "%s/slaves/*", Disk.Text));
-  BOOLEAN Off = (Lower.gl_pathc > 0) || DisableOnDrive (Disk.Text);
-  UINTN Index;
+  CONST CHAR8 *Drives[] = { Live->Name.Text, Live->Cache.Text };
+  BOOLEAN Safe = TRUE;
 
-  for (Index = 0; Index < Lower.gl_pathc; Index++) {
-    Off = GuardDisableWriteCache (PathPart (Lower.gl_pathv[Index], 0).Text) && Off;
+  for (UINTN Index = 0; Index < ARRAY_SIZE (Drives); Index++) {
+    if ((Drives[Index][0] != '\0') && !WriteCacheDisable (Drives[Index])) {
+      Safe = REFUSE ("the write cache of /dev/%s cannot be turned off", Drives[Index]);
+    }
   }
 
-  globfree (&Lower);
-  return Off;
+  if (LiveIsAttached (Live)) {
+    SetErrorAction (Live, TRUE);
+  }
+
+  WritebackTune (Live);
+  return Safe;
+}
+
+BOOLEAN
+GuardIsComplete (IN CONST LIVE_BACKING *Live)
+{
+  // The state alone is not enough for a volume that somebody else started: a power cut can leave dirty data under
+  // "clean". Where we checked the start, what still counts as dirty is only a copy that the journal has revived.
+  return !LiveWritesBack (Live) && (Live->State == BcacheStateClean) &&
+         ((strcmp (StateRead (StateAttached, Live->Uuid.Text).Text, ATTACHED_CHECKED) == 0) ||
+          (SettingAmount (Live->Name.Text, "dirty_data") == 0));
 }
 
 STATIC VOID
-GuardBacking (IN CONST CHAR8 *Name)
+LookAfterWriteback (IN CONST LIVE_BACKING *Live)
 {
-  PATH Mode = SystemPath (BLOCK_FOLDER "%s/bcache/cache_mode", Name);
-  BOOLEAN Writeback = strstr (SystemRead (Mode).Text, "[writeback]") != NULL;
-  BOOLEAN Dirty = SystemHolds (SystemPath (BLOCK_FOLDER "%s/bcache/state", Name), "dirty");
+  CONST CHAR8 *Name = Live->Name.Text;
 
-  if ((!Writeback && !Dirty) || GuardDisableWriteCache (Name)) {
-    return;
+  if (StateHas (StateMarked, Name) && LiveIsAttached (Live)) {
+    (VOID) MarkWriteback (Live);
   }
 
   // A backing that waits for its cache keeps its mode, which is the only sign that its data may be incomplete.
-  if (!SystemHolds (SystemPath (BLOCK_FOLDER "%s/bcache/running", Name), "1")) {
+  if (GuardWriteback (Live) || !LiveIsAttached (Live)) {
     return;
   }
 
-  if (Writeback) {
+  if (Live->Mode == BcacheModeWriteback) {
     Note (
-      "warning: the write cache of /dev/%s cannot be turned off, and writeback mode is unsafe with it. %s",
-      Name,
-      SystemWrite (Mode, "writethrough") ? "The mode is now writethrough." : "Changing the mode failed too.");
+      "warning: %s, and writeback mode is unsafe with it. %s",
+      RefusalText (),
+      SettingWrite (Name, "cache_mode", BcacheModeName (BcacheModeWritethrough)) ? "The mode is now writethrough."
+                                                                                 : "Changing the mode failed too.");
   }
 
-  if (Dirty && !SystemHas (SystemPath (WARNED, Name))) {
-    SystemRecord (SystemPath (WARNED, Name), "");
+  if ((Live->State == BcacheStateDirty) && IsNews ("dirty", Name)) {
     Note (
-      "warning: dirty data is going to /dev/%s through its write cache. "
-      "Keep the power on, and run 'tiercache mode writethrough' to finish that now.",
+      "warning: dirty data is going to /dev/%s while a drive's write cache is on. "
+      "Keep the power on until 'tiercache mode writethrough' has finished.",
       Name);
   }
 }
 
-/**
-  Left alone, Linux goes on without a failed cache but keeps the backing clean, so the cache's old contents would count
-  again at the next boot. Only a panic ends the writes: stop_when_cache_set_failed waits for the volume to be closed.
-**/
-STATIC VOID
-HaltIfCacheFails (IN CONST CHAR8 *Name)
+/** Returns whether the volume is safe to run on if its cache fails. **/
+STATIC BOOLEAN
+LookAfter (IN OUT LIVE_BACKING *Live)
 {
-  SystemWrite (
-    SystemPath (BLOCK_FOLDER "%s/bcache/cache/errors", Name),
-    SystemHas (SystemPath (NO_PANIC)) ? "unregister" : "panic");
+  CONST CHAR8 *Name = Live->Name.Text;
+  BOOLEAN Marked;
+
+  if (LiveWritesBack (Live)) {
+    LookAfterWriteback (Live);
+    if (!LiveBackingRead (Name, Live) || LiveWritesBack (Live)) {
+      return FALSE;
+    }
+  }
+
+  if (!LiveIsRunning (Live) || (Live->State != BcacheStateClean)) {
+    return TRUE;
+  }
+
+  if (!LiveIsAttached (Live) && IsNews ("lost", Name)) {
+    Note (
+      "warning: the fast drive of /dev/%s has failed. The slow drive has all the data, and the volume runs on "
+      "uncached. Check the fast drive; the next boot tries it again, empty.",
+      Live->Volume.Text);
+  }
+
+  Marked = GuardIsComplete (Live) && MarkRunning (Live);
+  if (Marked) {
+    WritebackUntune (Live);
+  } else if (LiveIsAttached (Live)) {
+    // The cache still counts after a power cut, so it needs the same care as in writeback mode.
+    (VOID) GuardWriteback (Live);
+  }
+
+  return Marked;
+}
+
+/** The action belongs to the cache, so one volume that needs the panic decides for all that share it. **/
+STATIC VOID
+SetErrorActions (IN LIVE_BACKINGS List, IN CONST BOOLEAN *Safe)
+{
+  BOOLEAN AnyPanic = FALSE;
+
+  FOR_EACH_BACKING (Live, List) {
+    BOOLEAN Panic = FALSE;
+
+    FOR_EACH_BACKING (Other, List) {
+      Panic = Panic || (!Safe[Other - List.Items] && (strcmp (Other->Cache.Text, Live->Cache.Text) == 0));
+    }
+
+    if (LiveIsAttached (Live)) {
+      SetErrorAction (Live, Panic);
+      AnyPanic = AnyPanic || Panic;
+    }
+  }
+
+  if (!AnyPanic && StateRemove (StateFlag, FLAG_RESTART) && SystemHolds (SystemPath (PANIC_TIMEOUT), RESTART_SECONDS)) {
+    SystemWrite (SystemPath (PANIC_TIMEOUT), "0");
+  }
 }
 
 STATIC VOID
 DisableDiscard (VOID)
 {
   glob_t List = SystemList (SystemPath (BLOCK_FOLDER "*/bcache/discard"));
-  WORD Name;
-  PATH Switch;
-  UINTN Index;
 
-  for (Index = 0; Index < List.gl_pathc; Index++) {
-    Name = PathPart (List.gl_pathv[Index], 2);
-    Switch = SystemPath (BLOCK_FOLDER "%s/bcache/discard", Name.Text);
-    if (SystemHolds (Switch, "1") && SystemWrite (Switch, "0")) {
+  for (UINTN Index = 0; Index < List.gl_pathc; Index++) {
+    WORD Name = PathPart (List.gl_pathv[Index], 2);
+
+    if (SettingIs (Name.Text, "discard", "1") && SettingWrite (Name.Text, "discard", "0")) {
       Note ("discard is now off on /dev/%s, because it can leave a journal that Linux will not open.", Name.Text);
     }
   }
@@ -118,33 +171,17 @@ DisableDiscard (VOID)
 VOID
 GuardAll (VOID)
 {
-  glob_t Disabled = SystemList (SystemPath (DISABLED, "*"));
-  glob_t Backings = SystemList (SystemPath (BLOCK_FOLDER "*/bcache/cache_mode"));
-  WORD Name;
-  UINTN Index;
+  LIVE_BACKINGS List = LiveBackingList ();
+  BOOLEAN *Safe = AllocateOrExit (List.Count * sizeof (BOOLEAN));
 
-  // Volumes can share a drive, so each has its say before any cache is turned on.
-  for (Index = 0; Index < Disabled.gl_pathc; Index++) {
-    SystemWrite (SystemPath (DISABLED, PathPart (Disabled.gl_pathv[Index], 0).Text), "unneeded");
+  WriteCacheBeginRound ();
+  FOR_EACH_BACKING (Live, List) {
+    Safe[Live - List.Items] = LookAfter (Live);
   }
 
-  for (Index = 0; Index < Backings.gl_pathc; Index++) {
-    // A volume's own folder links to its backing's, so each would come up twice.
-    Name = PathPart (Backings.gl_pathv[Index], 2);
-    if (strncmp (Name.Text, "bcache", 6) != 0) {
-      HaltIfCacheFails (Name.Text);
-      GuardBacking (Name.Text);
-    }
-  }
-
-  for (Index = 0; Index < Disabled.gl_pathc; Index++) {
-    Name = PathPart (Disabled.gl_pathv[Index], 0);
-    if (SystemHolds (SystemPath (DISABLED, Name.Text), "unneeded") && DriveSetWriteCache (Name.Text, WriteCacheOn)) {
-      unlink (Disabled.gl_pathv[Index]);
-    }
-  }
-
-  globfree (&Disabled);
-  globfree (&Backings);
+  SetErrorActions (List, Safe);
+  WriteCacheEndRound ();
   DisableDiscard ();
+  free (Safe);
+  free (List.Items);
 }

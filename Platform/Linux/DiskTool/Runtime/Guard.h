@@ -1,24 +1,25 @@
 /** @file
-  Keeps a backing's own write cache off for as long as bcache may write back to it.
+  Brings every running volume into the state in which a power cut or a failing cache loses nothing.
 
-  bcache marks an extent clean without flushing the backing. Callers hold SystemLock().
+  It runs after each start and each event, and once a minute. Callers hold StateLock().
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
-#ifndef GUARD_H_
-#define GUARD_H_
+#ifndef RUNTIME_GUARD_H_
+#define RUNTIME_GUARD_H_
 
-#include <Base.h>
+#include "System/Settings.h"
 
-/** Turns off the write cache of every drive below a block device, and tells whether all of them confirm it. **/
-BOOLEAN
-GuardDisableWriteCache (IN CONST CHAR8 *Name);
-
-/**
-  Looks at everything that the kernel has registered. Turns write caches off where that is needed, or else
-  falls back to writethrough; turns those on again that no longer need it; and turns discard off.
-**/
+/** Looks after everything that the kernel has registered. **/
 VOID GuardAll (VOID);
+
+/** Makes a volume safe for dirty data: write caches, settings and the panic. Leaves a refusal if a drive will not. **/
+BOOLEAN
+GuardWriteback (IN CONST LIVE_BACKING *Live);
+
+/** Tells whether the slow drive is known to have all of a volume's data. **/
+BOOLEAN
+GuardIsComplete (IN CONST LIVE_BACKING *Live);
 
 #endif

@@ -1,90 +1,119 @@
 /** @file
-  Hands members to the kernel's bcache driver.
+  Hands members to the kernel's bcache driver, and takes them back.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
 #include "Runtime/Kernel.h"
-#include "Runtime/Guard.h"
-#include "Common/Host.h"
-#include "System/Scan.h"
-#include "System/Table.h"
+#include "System/Settings.h"
 
 #include <errno.h>
-#include <string.h>
+#include <fcntl.h>
 #include <unistd.h>
 
-#define BUSY_TRIES        20
-#define BUSY_MICROSECONDS 100000
+#define REGISTER_TRIES     2
+#define CLAIM_MILLISECONDS 2000
+#define STOP_MILLISECONDS  30000
+
+/// Replaying a full journal can take minutes.
+#define START_MILLISECONDS 150000
 
 BOOLEAN
-KernelHas (IN CONST BCACHE_MEMBER *Member)
+KernelHolds (IN CONST CHAR8 *Member)
 {
-  return SystemHas (SystemPath (BLOCK_FOLDER "%s/bcache", MemberName (Member).Text));
+  return SystemHas (SystemPath (BLOCK_FOLDER "%s/bcache", Member));
 }
 
 BOOLEAN
-KernelRuns (IN CONST BCACHE_MEMBER *Backing)
+KernelIsBusy (IN CONST CHAR8 *Device)
 {
-  return SystemHolds (SystemPath (BLOCK_FOLDER "%s/bcache/running", MemberName (Backing).Text), "1");
-}
+  int File = open (SystemPath ("/dev/%s", Device).Text, O_RDONLY | O_EXCL | O_CLOEXEC);
 
-/** The kernel raises no event when a cache joins a running volume, and udev needs one to apply the tuning. **/
-STATIC VOID
-AnnounceVolumes (VOID)
-{
-  glob_t List = SystemList (SystemPath (BLOCK_FOLDER "bcache*/bcache"));
-
-  for (UINTN Index = 0; Index < List.gl_pathc; Index++) {
-    SystemWrite (SystemPath (BLOCK_FOLDER "%s/uevent", PathPart (List.gl_pathv[Index], 1).Text), "change");
+  if (File < 0) {
+    return errno == EBUSY;
   }
 
-  globfree (&List);
+  close (File);
+  return FALSE;
+}
+
+/** udev claims a disk for a moment after it was written, and the kernel lets go of one in the background. **/
+STATIC BOOLEAN
+WaitUntilFree (IN CONST CHAR8 *Member, IN INT64 Milliseconds)
+{
+  INT64 Deadline = SystemMilliseconds () + Milliseconds;
+
+  while (KernelHolds (Member) || KernelIsBusy (Member)) {
+    if (!SystemPause (Deadline)) {
+      return FALSE;
+    }
+  }
+
+  return TRUE;
+}
+
+/** Reading either attribute waits for the lock under which the kernel finishes a registration. **/
+STATIC BOOLEAN
+IsRegistered (IN CONST CHAR8 *Member)
+{
+  return !SettingIs (Member, "state", "") || !SettingIs (Member, "set/block_size", "");
+}
+
+/** Some kernels register in the background. They keep the device claimed meanwhile. **/
+STATIC VOID
+WaitUntilRegistered (IN CONST CHAR8 *Member)
+{
+  INT64 Deadline = SystemMilliseconds () + START_MILLISECONDS;
+
+  while (!IsRegistered (Member) && KernelIsBusy (Member) && SystemPause (Deadline)) {
+  }
+}
+
+BOOLEAN
+KernelRegister (IN CONST CHAR8 *Member)
+{
+  // udev can claim the device just after our look, and Linux 6.1 then gives the same error as for any other cause.
+  for (UINTN Try = 0; (Try < REGISTER_TRIES) && !KernelHolds (Member); Try++) {
+    if (
+      WaitUntilFree (Member, CLAIM_MILLISECONDS) &&
+      SystemWrite (SystemPath ("/sys/fs/bcache/register"), SystemPath ("/dev/%s", Member).Text)) {
+      WaitUntilRegistered (Member);
+      break;
+    }
+  }
+
+  return IsRegistered (Member);
+}
+
+BOOLEAN
+KernelStopBacking (IN CONST CHAR8 *Backing)
+{
+  return SettingWrite (Backing, "stop", "1") && WaitUntilFree (Backing, STOP_MILLISECONDS);
+}
+
+BOOLEAN
+KernelStopCache (IN CONST CHAR8 *Cache)
+{
+  return SettingWrite (Cache, "set/stop", "1") && WaitUntilFree (Cache, STOP_MILLISECONDS);
+}
+
+BOOLEAN
+KernelFlush (IN CONST CHAR8 *Device)
+{
+  int File = open (SystemPath ("/dev/%s", Device).Text, O_RDONLY | O_CLOEXEC);
+  BOOLEAN Flushed;
+
+  if (File < 0) {
+    return FALSE;
+  }
+
+  Flushed = fsync (File) == 0;
+  close (File);
+  return Flushed;
 }
 
 VOID
-KernelRegister (IN CONST BCACHE_MEMBER *Member)
+KernelAnnounce (IN CONST CHAR8 *Volume)
 {
-  UINTN Tries = 0;
-
-  if (KernelHas (Member)) {
-    return;
-  }
-
-  if (
-    (Member->Role == BcacheRoleBacking) &&
-    ((Member->Mode == BcacheModeWriteback) || (Member->State == BcacheStateDirty))) {
-    GuardDisableWriteCache (MemberName (Member).Text);
-  }
-
-  // udev claims a disk for a moment after it was written.
-  while (!SystemWrite (SystemPath ("/sys/fs/bcache/register"), Member->Device->Name) && (errno == EBUSY) &&
-         (++Tries < BUSY_TRIES)) {
-    usleep (BUSY_MICROSECONDS);
-  }
-
-  AnnounceVolumes ();
-}
-
-BOOLEAN
-KernelMarkStale (IN OUT BCACHE_MEMBER *Backing)
-{
-  FILE_DEVICE File;
-  BCACHE_MEMBER Fresh;
-  BOOLEAN Marked;
-
-  // Exclusive, and read again: only this copy of the superblock cannot have changed.
-  Marked = FileDeviceOpen (&File, SystemPath ("%s", Backing->Device->Name).Text, FILE_DEVICE_WRITE) &&
-           (BcacheProbe (&File.Device, &Fresh) == BcacheOk) && (Fresh.Role == BcacheRoleBacking) &&
-           (Fresh.State != BcacheStateDirty) && (Fresh.State == Backing->State) && (Fresh.Mode == Backing->Mode) &&
-           (memcmp (Fresh.DeviceUuid, Backing->DeviceUuid, BCACHE_UUID_SIZE) == 0) &&
-           (BcacheReleaseBacking (&gHost, &Fresh, BcacheStateStale) == BcacheOk);
-  FileDeviceClose (&File);
-  if (Marked) {
-    HandOffRenamed (Backing->DeviceUuid, Fresh.DeviceUuid);
-    Fresh.Device = Backing->Device;
-    *Backing = Fresh;
-  }
-
-  return Marked;
+  SystemWrite (SystemPath (BLOCK_FOLDER "%s/uevent", Volume), "change");
 }

@@ -1,31 +1,40 @@
 /** @file
-  Hands members to the kernel's bcache driver.
+  Hands members to the kernel's bcache driver, and takes them back. Members go by their kernel names.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
-#ifndef KERNEL_H_
-#define KERNEL_H_
+#ifndef RUNTIME_KERNEL_H_
+#define RUNTIME_KERNEL_H_
 
-#include <Library/BcacheLib.h>
+#include <Base.h>
 
 /** Tells whether the kernel holds a member. **/
 BOOLEAN
-KernelHas (IN CONST BCACHE_MEMBER *Member);
+KernelHolds (IN CONST CHAR8 *Member);
 
-/** Tells whether a backing's volume exists. **/
+/** Registers a member unless the kernel holds it, and waits until it does. FALSE if the kernel refuses it. **/
 BOOLEAN
-KernelRuns (IN CONST BCACHE_MEMBER *Backing);
+KernelRegister (IN CONST CHAR8 *Member);
 
-/**
-  Registers a member, unless the kernel has it. A backing's write cache is turned off first where that is needed.
-  Follow it with GuardAll(), which deals with failure.
-**/
+/** Stops a backing and its volume, and waits until the drive is free. **/
+BOOLEAN
+KernelStopBacking (IN CONST CHAR8 *Backing);
+
+/** Stops a cache, and with it its volumes, and waits until the drive is free. **/
+BOOLEAN
+KernelStopCache (IN CONST CHAR8 *Cache);
+
+/** Tells whether something has claimed a block device: a file system, swap, LVM, LUKS, RAID or bcache. **/
+BOOLEAN
+KernelIsBusy (IN CONST CHAR8 *Device);
+
+/** Makes what was written to a block device durable. For a volume, that includes the cache's journal. **/
+BOOLEAN
+KernelFlush (IN CONST CHAR8 *Device);
+
+/** Makes udev look at a volume again, and so apply the owner's tuning. **/
 VOID
-KernelRegister (IN CONST BCACHE_MEMBER *Member);
-
-/** Marks a backing stale under a new UUID. It must not be registered, or dirty. **/
-BOOLEAN
-KernelMarkStale (IN OUT BCACHE_MEMBER *Backing);
+KernelAnnounce (IN CONST CHAR8 *Volume);
 
 #endif

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <linux/hdreg.h>
 #include <linux/nvme_ioctl.h>
+#include <scsi/sg.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -34,6 +35,14 @@
 #define ATA_WORD_ENABLED       85
 #define ATA_WORD_ENABLED_VALID 87
 #define ATA_BIT_WRITE_CACHE    0x20
+
+#define SCSI_MODE_SENSE_6    0x1A
+#define SCSI_MODE_SENSE_10   0x5A
+#define SCSI_NO_DESCRIPTORS  0x08
+#define SCSI_PAGE_MASK       0x3F
+#define SCSI_PAGE_CACHING    0x08
+#define SCSI_BIT_WRITE_CACHE 0x04
+#define SCSI_MILLISECONDS    30000
 
 /// The argument of HDIO_DRIVE_CMD.
 typedef struct {
@@ -102,6 +111,37 @@ AtaWriteCache (IN int File)
   return ((Identify.Words[ATA_WORD_ENABLED] & ATA_BIT_WRITE_CACHE) != 0) ? WriteCacheOn : WriteCacheOff;
 }
 
+/** Reads the caching mode page. Most USB drives know only the long command, and a few drives only the short one. **/
+STATIC WRITE_CACHE
+ScsiWriteCache (IN int File, IN BOOLEAN Long)
+{
+  UINT8 Data[192] = { 0 };
+  UINT8 Command[10] = { Long ? SCSI_MODE_SENSE_10 : SCSI_MODE_SENSE_6, SCSI_NO_DESCRIPTORS, SCSI_PAGE_CACHING };
+  UINTN Page;
+  sg_io_hdr_t Request = {
+    .interface_id = 'S',
+    .dxfer_direction = SG_DXFER_FROM_DEV,
+    .cmd_len = Long ? 10 : 6,
+    .cmdp = Command,
+    .dxfer_len = sizeof (Data),
+    .dxferp = Data,
+    .timeout = SCSI_MILLISECONDS,
+  };
+
+  Command[Long ? 8 : 4] = sizeof (Data);
+  if ((ioctl (File, SG_IO, &Request) != 0) || ((Request.info & SG_INFO_OK_MASK) != SG_INFO_OK)) {
+    return WriteCacheUnknown;
+  }
+
+  // The page follows the header and any block descriptors, whose length ends the header.
+  Page = Long ? 8U + (Data[6] << 8U) + Data[7] : 4U + Data[3];
+  if ((Page + 2 >= sizeof (Data)) || ((Data[Page] & SCSI_PAGE_MASK) != SCSI_PAGE_CACHING)) {
+    return WriteCacheUnknown;
+  }
+
+  return ((Data[Page + 2] & SCSI_BIT_WRITE_CACHE) != 0) ? WriteCacheOn : WriteCacheOff;
+}
+
 /** SCSI and virtio drivers pass this attribute on to the drive. **/
 STATIC PATH
 CacheTypePath (IN CONST CHAR8 *Disk)
@@ -124,7 +164,8 @@ DriveWriteCache (IN CONST CHAR8 *Disk)
   WORD Type;
   int File;
 
-  if (!IsNvme (Disk) && !IsAta (Disk)) {
+  // The virtio driver asks the device each time that this attribute is read.
+  if (!IsNvme (Disk) && !SystemHas (SystemPath (BLOCK_FOLDER "%s/device/scsi_disk", Disk))) {
     Type = SystemRead (CacheTypePath (Disk));
     if (Type.Text[0] == '\0') {
       return WriteCacheUnknown;
@@ -138,7 +179,15 @@ DriveWriteCache (IN CONST CHAR8 *Disk)
     return WriteCacheUnknown;
   }
 
-  State = IsNvme (Disk) ? NvmeWriteCache (File) : AtaWriteCache (File);
+  if (IsNvme (Disk)) {
+    State = NvmeWriteCache (File);
+  } else if (IsAta (Disk)) {
+    State = AtaWriteCache (File);
+  } else {
+    State = ScsiWriteCache (File, TRUE);
+    State = (State == WriteCacheUnknown) ? ScsiWriteCache (File, FALSE) : State;
+  }
+
   close (File);
   return State;
 }

@@ -5,16 +5,21 @@
 **/
 
 #include "System/System.h"
+#include "Common/Device.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
+
+#define PAUSE_MICROSECONDS 10000
+#define MAX_TEXT_SIZE      SIZE_1MB
 
 PATH
 SystemPath (IN CONST CHAR8 *Format, ...)
@@ -56,6 +61,15 @@ SystemRead (IN PATH Path)
   return Line;
 }
 
+CHAR8 *
+SystemReadText (IN PATH Path)
+{
+  CHAR8 *Text = AllocateOrExit (MAX_TEXT_SIZE + 1);
+
+  SystemReadBytes (Path, Text, MAX_TEXT_SIZE);
+  return Text;
+}
+
 UINT64
 SystemNumber (IN PATH Path)
 {
@@ -90,10 +104,10 @@ SystemHolds (IN PATH Path, IN CONST CHAR8 *Text)
   return strcmp (SystemRead (Path).Text, Text) == 0;
 }
 
-STATIC BOOLEAN
-WriteLine (IN CONST PATH *Path, IN int Flags, IN CONST CHAR8 *Text)
+BOOLEAN
+SystemWriteWith (IN PATH Path, IN int Flags, IN CONST CHAR8 *Text)
 {
-  int File = open (Path->Text, O_WRONLY | O_CLOEXEC | Flags, 0644);
+  int File = open (Path.Text, O_WRONLY | O_CLOEXEC | Flags, 0644);
   BOOLEAN Written;
   int Error;
 
@@ -111,22 +125,7 @@ WriteLine (IN CONST PATH *Path, IN int Flags, IN CONST CHAR8 *Text)
 BOOLEAN
 SystemWrite (IN PATH Path, IN CONST CHAR8 *Text)
 {
-  return WriteLine (&Path, O_TRUNC, Text);
-}
-
-STATIC VOID
-MakeFolderFor (IN PATH Path)
-{
-  *strrchr (Path.Text, '/') = '\0';
-  mkdir (SystemPath (STATE_FOLDER).Text, 0755);
-  mkdir (Path.Text, 0755);
-}
-
-VOID
-SystemRecord (IN PATH Path, IN CONST CHAR8 *Text)
-{
-  MakeFolderFor (Path);
-  WriteLine (&Path, O_CREAT | O_TRUNC, Text);
+  return SystemWriteWith (Path, O_TRUNC, Text);
 }
 
 glob_t
@@ -175,32 +174,38 @@ DiskOf (IN CONST CHAR8 *Name)
   return PathPart (Real.Text, 2);
 }
 
-VOID
-SystemLock (VOID)
+BOOLEAN
+SystemRun (IN CONST CHAR8 *CONST *Words)
 {
-  PATH Path = SystemPath (STATE_FOLDER "lock");
-  int File;
+  posix_spawn_file_actions_t Streams;
+  pid_t Child;
+  int Status;
+  BOOLEAN Started;
 
-  MakeFolderFor (Path);
-  File = open (Path.Text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-  if (File >= 0) {
-    flock (File, LOCK_EX);
-  }
+  posix_spawn_file_actions_init (&Streams);
+  posix_spawn_file_actions_addopen (&Streams, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  posix_spawn_file_actions_adddup2 (&Streams, STDOUT_FILENO, STDERR_FILENO);
+  Started = posix_spawnp (&Child, Words[0], &Streams, NULL, (CHAR8 * CONST *)Words, environ) == 0;
+  posix_spawn_file_actions_destroy (&Streams);
+  return Started && (waitpid (Child, &Status, 0) == Child) && (Status == 0);
 }
 
-VOID
-Note (IN CONST CHAR8 *Format, ...)
+INT64
+SystemMilliseconds (VOID)
 {
-  PATH Path = SystemPath (STATE_FOLDER "notes");
-  CHAR8 Line[1024];
-  va_list Arguments;
+  struct timespec Now;
 
-  va_start (Arguments, Format);
-  vsnprintf (Line, sizeof (Line), Format, Arguments);
-  va_end (Arguments);
+  clock_gettime (CLOCK_MONOTONIC, &Now);
+  return (INT64)Now.tv_sec * 1000 + Now.tv_nsec / 1000000;
+}
 
-  printf ("TierCache: %s\n", Line);
-  fflush (stdout);
-  MakeFolderFor (Path);
-  WriteLine (&Path, O_CREAT | O_APPEND, Line);
+BOOLEAN
+SystemPause (IN INT64 Deadline)
+{
+  if (SystemMilliseconds () >= Deadline) {
+    return FALSE;
+  }
+
+  usleep (PAUSE_MICROSECONDS);
+  return TRUE;
 }

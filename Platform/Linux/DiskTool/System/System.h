@@ -1,5 +1,5 @@
 /** @file
-  The files of the running system: sysfs, /dev and our own state in /run.
+  The files of the running system: sysfs, /dev and /run.
 
   Paths are printf formats. TIERCACHE_SYSROOT moves all of them into a folder, for tests.
 
@@ -14,7 +14,6 @@
 #include <limits.h>
 
 #define BLOCK_FOLDER "/sys/class/block/"
-#define STATE_FOLDER "/run/tiercache/"
 
 #define FORMAT(Index) __attribute__ ((format (printf, Index, (Index) + 1)))
 
@@ -40,6 +39,10 @@ SystemHas (IN PATH Path);
 WORD
 SystemRead (IN PATH Path);
 
+/** Returns the first MiB of a text file, or nothing, for free(). **/
+CHAR8 *
+SystemReadText (IN PATH Path);
+
 /** Returns the decimal or 0x number in a file, or 0. **/
 UINT64
 SystemNumber (IN PATH Path);
@@ -60,9 +63,9 @@ SystemHolds (IN PATH Path, IN CONST CHAR8 *Text);
 BOOLEAN
 SystemWrite (IN PATH Path, IN CONST CHAR8 *Text);
 
-/** Creates or replaces a file of one line, and the folder that holds it. **/
-VOID
-SystemRecord (IN PATH Path, IN CONST CHAR8 *Text);
+/** Like SystemWrite(), with more flags for open(). **/
+BOOLEAN
+SystemWriteWith (IN PATH Path, IN int Flags, IN CONST CHAR8 *Text);
 
 /** Lists matching files, for globfree(). **/
 glob_t
@@ -80,12 +83,17 @@ DeviceName (IN CONST CHAR8 *Device);
 WORD
 DiskOf (IN CONST CHAR8 *Name);
 
-/** Waits until no other process is starting volumes or setting write caches. The lock lasts until exit. **/
-VOID SystemLock (VOID);
+/** Runs a program from PATH, drops its output, and waits for it. Words end with NULL. FALSE if it fails or is not installed. **/
+BOOLEAN
+SystemRun (IN CONST CHAR8 *CONST *Words);
 
-/** Prints a line, and keeps it for `tiercache status`. **/
-FORMAT (1)
-VOID
-Note (IN CONST CHAR8 *Format, ...);
+#define SYSTEM_RUN(...) SystemRun ((CONST CHAR8 *CONST[]){ __VA_ARGS__, NULL })
+
+/** Returns the time on a clock that never jumps. **/
+INT64 SystemMilliseconds (VOID);
+
+/** Sleeps for a moment, unless SystemMilliseconds() has reached Deadline. Returns FALSE if it has. **/
+BOOLEAN
+SystemPause (IN INT64 Deadline);
 
 #endif

@@ -5,6 +5,7 @@
 **/
 
 #include "System/Table.h"
+#include "System/State.h"
 
 #include <Library/TextLib.h>
 #include <Library/VolumeLib.h>
@@ -194,7 +195,7 @@ HandOffCurrentUuid (IN CONST HAND_OFF_MEMBER *Member)
   UINTN Step;
 
   for (Step = 0; Step < MAX_RENAMES; Step++) {
-    Next = SystemRead (SystemPath (STATE_FOLDER "renamed/%s", Uuid.Text));
+    Next = StateRead (StateRenamed, Uuid.Text);
     if (Next.Text[0] == '\0') {
       break;
     }
@@ -208,7 +209,9 @@ HandOffCurrentUuid (IN CONST HAND_OFF_MEMBER *Member)
 VOID
 HandOffRenamed (IN CONST UINT8 *Old, IN CONST UINT8 *New)
 {
-  SystemRecord (SystemPath (STATE_FOLDER "renamed/%s", UuidText (Old).Text), UuidText (New).Text);
+  // A backing can get an earlier UUID back, and the chain must end there.
+  StateRemove (StateRenamed, UuidText (New).Text);
+  StateWrite (StateRenamed, UuidText (Old).Text, UuidText (New).Text);
 }
 
 BOOLEAN

@@ -1,22 +1,23 @@
 /** @file
-  The subcommand resume, with which the initramfs carries out a request.
+  Carries out the request that `tiercache enable`, `disable` or `attach` left in a firmware variable.
 
   The request stays until the job has ended, so a power cut leads back here. A refusal ends it too.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
-#include "Commands/Commands.h"
+#include "Boot/Resume.h"
+#include "System/State.h"
 #include "System/Table.h"
 #include "Common/Refusal.h"
 #include "Runtime/Session.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
-/// What the initramfs takes to mean that the disks are no longer as firmware saw them.
-#define EXIT_DISKS_CHANGED 10
+#define VARIABLES "/sys/firmware/efi/efivars"
 
 #define DRIVE_WAIT_SECONDS 30
 
@@ -79,22 +80,38 @@ CarryOut (IN OUT SESSION *Session, IN OUT REQUEST *Request)
          SessionPrepare (Session) && SessionRun (Session);
 }
 
-int
-ResumeCommand (int Count, char **Arguments)
+/** udev may have started LVM or RAID already, which keeps the disk busy. It starts them again afterwards. **/
+STATIC BOOLEAN
+CarryOutOnIdleDisks (IN OUT REQUEST *Request)
 {
-  STATIC SESSION Session;
-  STATIC REQUEST Request;
-  REQUEST_STATUS Status;
-  BOOLEAN Done = FALSE;
+  SESSION *Session = AllocateOrExit (sizeof (*Session));
+  BOOLEAN Done;
 
-  (VOID) Arguments;
-  if (Count != 1) {
-    return ShowUsage ();
+  (VOID) SYSTEM_RUN ("lvm", "vgchange", "--activate", "n", "--sysinit");
+  (VOID) SYSTEM_RUN ("mdadm", "--stop", "--scan");
+  (VOID) SYSTEM_RUN ("udevadm", "settle");
+  Done = CarryOut (Session, Request);
+  if (Session->Wrote) {
+    StateWrite (StateFlag, FLAG_CONVERTED, "");
   }
 
-  Status = RequestLoad (&Request);
+  free (Session);
+  (VOID) SYSTEM_RUN ("udevadm", "settle");
+  if (SYSTEM_RUN ("lvm", "version")) {
+    (VOID) SYSTEM_RUN ("udevadm", "trigger", "--action=add", "--subsystem-match=block");
+  }
+
+  return Done;
+}
+
+STATIC VOID
+RunStoredRequest (VOID)
+{
+  REQUEST Request;
+  REQUEST_STATUS Status = RequestLoad (&Request);
+
   if (Status == RequestAbsent) {
-    return 0;
+    return;
   }
 
   if (Status == RequestUnintelligible) {
@@ -103,14 +120,33 @@ ResumeCommand (int Count, char **Arguments)
       "was dropped: ",
       "it is damaged, or from another release. Update the initramfs, and run the command again.");
   } else {
+    BOOLEAN Done;
+
     Announce (JobName (Request.Kind), "was requested. If power fails, it goes on at the next boot.", "");
-    Done = CarryOut (&Session, &Request);
+    Done = CarryOutOnIdleDisks (&Request);
     Announce (JobName (Request.Kind), Done ? "is done." : "was not done. ", Done ? "" : RefusalText ());
   }
 
   if (!RequestRemove ()) {
     Announce ("the request", "is still stored. ", RefusalText ());
   }
+}
 
-  return Session.Wrote ? EXIT_DISKS_CHANGED : Done ? 0 : EXIT_REFUSED;
+VOID
+ResumeRequest (VOID)
+{
+  PATH Folder = SystemPath (VARIABLES);
+  glob_t Variables = SystemList (SystemPath (VARIABLES "/*"));
+  BOOLEAN Mounted = FALSE;
+
+  if ((Variables.gl_pathc == 0) && SystemHas (Folder)) {
+    (VOID) SYSTEM_RUN ("modprobe", "efivarfs");
+    Mounted = mount ("efivarfs", Folder.Text, "efivarfs", 0, NULL) == 0;
+  }
+
+  globfree (&Variables);
+  RunStoredRequest ();
+  if (Mounted) {
+    umount (Folder.Text);
+  }
 }

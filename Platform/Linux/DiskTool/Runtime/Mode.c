@@ -1,0 +1,225 @@
+/** @file
+  Changes a running volume's mode.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "Runtime/Mode.h"
+#include "Common/Device.h"
+#include "Common/Host.h"
+#include "Common/Refusal.h"
+#include "Runtime/Guard.h"
+#include "Runtime/Kernel.h"
+#include "Runtime/Mark.h"
+#include "System/State.h"
+#include "System/Visible.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/// How long write-back may go without reaching a new low.
+#define STALL_MILLISECONDS 30000
+
+/// What keeps the write caches off after a restart, a reset or sleep. Each is below /usr/lib or /lib.
+STATIC CONST CHAR8 *CONST mIntegration[] = {
+  "udev/rules.d/70-tiercache.rules",
+  "systemd/system/tiercache.target",
+  "systemd/system-sleep/tiercache",
+};
+
+STATIC BOOLEAN
+CheckIntegration (VOID)
+{
+  for (UINTN Index = 0; Index < ARRAY_SIZE (mIntegration); Index++) {
+    if (
+      !SystemHas (SystemPath ("/usr/lib/%s", mIntegration[Index])) &&
+      !SystemHas (SystemPath ("/lib/%s", mIntegration[Index]))) {
+      return REFUSE (
+        "Writeback mode needs TierCache's udev rules and systemd units, and /usr/lib/%s is not installed. After a "
+        "restart, a power cut could lose data. Install the tiercache package. The mode is unchanged.",
+        mIntegration[Index]);
+    }
+  }
+
+  return !StateHas (StateFlag, FLAG_OFF) ||
+         REFUSE ("Writeback mode is not safe with tiercache.off. Restart without it. The mode is unchanged.");
+}
+
+STATIC BOOLEAN
+ReadRunning (IN CONST CHAR8 *Volume, OUT LIVE_BACKING *Live)
+{
+  return (LiveBackingRead (Volume, Live) && LiveIsRunning (Live)) ||
+         REFUSE ("%s is not a running volume. 'tiercache status' lists those that are.", Volume);
+}
+
+STATIC BOOLEAN
+TellKernel (IN CONST LIVE_BACKING *Live, IN BCACHE_MODE Mode)
+{
+  return SettingWrite (Live->Name.Text, "cache_mode", BcacheModeName (Mode)) ||
+         REFUSE ("Linux refused %s mode for /dev/%s: %s.", BcacheModeName (Mode), Live->Volume.Text, strerror (errno));
+}
+
+STATIC BOOLEAN
+EnterWriteback (IN CONST LIVE_BACKING *Live)
+{
+  if (!LiveIsAttached (Live)) {
+    return REFUSE (
+      "/dev/%s has no cache to write to. Reconnect the fast drive, or run 'tiercache attach'.", Live->Volume.Text);
+  }
+
+  if (!CheckIntegration ()) {
+    return FALSE;
+  }
+
+  if (!GuardWriteback (Live)) {
+    return REFUSE ("Writeback mode could lose data in a power cut, because %s. The mode is unchanged.", RefusalText ());
+  }
+
+  // The kernel writes its new mode in the background, and would take dirty data while the disk still says stale.
+  if (!KernelFlush (Live->Volume.Text) || !MarkWriteback (Live)) {
+    return REFUSE ("/dev/%s cannot be written. Check that drive. The mode is unchanged.", Live->Name.Text);
+  }
+
+  return TellKernel (Live, BcacheModeWriteback);
+}
+
+/** Waits until a volume is clean. Other programs may go on writing, so it can be dirty again at once. **/
+STATIC BOOLEAN
+WaitUntilClean (IN CONST CHAR8 *Name)
+{
+  UINT64 Total = SettingAmount (Name, "dirty_data");
+  UINT64 Least = Total;
+  UINT64 Written = 0;
+  INT64 Deadline = SystemMilliseconds () + STALL_MILLISECONDS;
+  BOOLEAN Ok = TRUE;
+  LIVE_BACKING Live;
+
+  // Setting writeback_running also wakes the kernel's thread.
+  SettingWrite (Name, "writeback_percent", "0");
+  SettingWrite (Name, "writeback_delay", "0");
+  SettingWrite (Name, "writeback_running", "1");
+  while (Ok && !SettingIs (Name, "state", BcacheStateName (BcacheStateClean))) {
+    UINT64 Left = SettingAmount (Name, "dirty_data");
+
+    if (Left < Least) {
+      Least = Left;
+      Deadline = SystemMilliseconds () + STALL_MILLISECONDS;
+      ShowProgress ("Writing back", Total - Least, Total);
+    }
+
+    // Linux rounds large amounts to a tenth of a GiB, which a hard drive can take minutes to write back.
+    if ((Left == Least) && (Left >= SIZE_1GB) && (SectorsChanged (Name) != Written)) {
+      Written = SectorsChanged (Name);
+      Deadline = SystemMilliseconds () + STALL_MILLISECONDS;
+    }
+
+    if (!LiveBackingRead (Name, &Live) || !LiveIsAttached (&Live) || SettingIs (Name, "io_disable", "1")) {
+      Ok = REFUSE ("A drive failed while data was being written back. `dmesg` has the details.");
+    } else if (!SystemPause (Deadline)) {
+      Ok = REFUSE (
+        "/dev/%s is still dirty: programs keep writing to it, or a drive is failing. Stop them for a moment, or look "
+        "at "
+        "`dmesg`, and run the command again.",
+        Live.Volume.Text);
+    }
+  }
+
+  BreakProgress ();
+  SettingWrite (Name, "writeback_delay", "1");
+  return Ok;
+}
+
+/** Takes one step towards a mode. Done tells whether it was the last. **/
+STATIC BOOLEAN
+Step (IN CONST CHAR8 *Volume, IN BCACHE_MODE Mode, OUT BOOLEAN *Done)
+{
+  LIVE_BACKING Live;
+  BOOLEAN Ok = ReadRunning (Volume, &Live);
+  int Lock;
+
+  // In any other mode, a write over dirty data drops it before the slow drive has the new bytes.
+  if (Ok && (Mode != BcacheModeWriteback) && (Live.State == BcacheStateDirty)) {
+    Ok = WaitUntilClean (Live.Name.Text);
+  }
+
+  if (!Ok) {
+    return FALSE;
+  }
+
+  Lock = StateLock ();
+  Ok = ReadRunning (Volume, &Live);
+  *Done = TRUE;
+  if (Ok && (Mode == BcacheModeWriteback)) {
+    Ok = EnterWriteback (&Live);
+  } else if (Ok && LiveWritesBack (&Live)) {
+    // A write may have slipped in. Writethrough keeps its successors in the cache, where the next start finds them.
+    Ok = TellKernel (&Live, BcacheModeWritethrough);
+    *Done = FALSE;
+  } else if (Ok) {
+    Ok = TellKernel (&Live, Mode);
+  }
+
+  GuardAll ();
+  StateUnlock (Lock);
+  return Ok;
+}
+
+BOOLEAN
+ModeChange (IN CONST CHAR8 *Volume, IN BCACHE_MODE Mode)
+{
+  BOOLEAN Done = FALSE;
+
+  while (!Done) {
+    if (!Step (Volume, Mode, &Done)) {
+      return FALSE;
+    }
+  }
+
+  return TRUE;
+}
+
+UINT64
+ModeDirtyLimit (IN CONST CHAR8 *Volume)
+{
+  return SettingAmount (Volume, "cache/internal/cutoff_writeback");
+}
+
+STATIC BOOLEAN
+RefuseWriteback (IN CONST CHAR8 *Backing)
+{
+  return REFUSE (
+    "The volume on /dev/%s is dirty or in writeback mode, which is safe only with TierCache installed. Start it if it "
+    "is not running, and run 'tiercache mode writethrough' first.",
+    Backing);
+}
+
+BOOLEAN
+ModeCheckNoWriteback (VOID)
+{
+  LIVE_BACKINGS List = LiveBackingList ();
+  VISIBLE *Visible = AllocateOrExit (sizeof (*Visible));
+  BOOLEAN Ok = TRUE;
+
+  FOR_EACH_BACKING (Live, List) {
+    Ok = Ok && (!LiveWritesBack (Live) || RefuseWriteback (Live->Name.Text));
+  }
+
+  // Reading the drives leaves refusals of its own.
+  if (Ok) {
+    VisibleAddAll (Visible);
+  }
+
+  for (UINTN Index = 0; Ok && (Index < Visible->Count); Index++) {
+    CONST BCACHE_MEMBER *Member = Visible->List[Index];
+
+    Ok = (Member->Role != BcacheRoleBacking) ||
+         ((Member->State != BcacheStateDirty) && (Member->Mode != BcacheModeWriteback)) ||
+         RefuseWriteback (MemberName (Member).Text);
+  }
+
+  VisibleClose (Visible);
+  free (Visible);
+  free (List.Items);
+  return Ok;
+}

@@ -1,0 +1,31 @@
+/** @file
+  The kernel's settings that keep flushed data safe in writeback mode. Callers hold StateLock().
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#ifndef RUNTIME_WRITEBACK_H_
+#define RUNTIME_WRITEBACK_H_
+
+#include "System/Settings.h"
+
+/**
+  Sends every write through the cache, and writes dirty data back at full speed.
+
+  A write that passes the cache by drops the dirty copy before the slow drive has the new bytes. The kernel
+  does that to streams, to a congested cache, and when much of the cache is dirty.
+**/
+VOID
+WritebackTune (IN CONST LIVE_BACKING *Live);
+
+/** Undoes WritebackTune(), if that is in force. **/
+VOID
+WritebackUntune (IN CONST LIVE_BACKING *Live);
+
+/** Pauses every volume's write-back, and waits for the writes under way. Leaves a refusal if they do not end. **/
+BOOLEAN WritebackPause (VOID);
+
+/** Lets go on what WritebackPause() paused. **/
+VOID WritebackResume (VOID);
+
+#endif
