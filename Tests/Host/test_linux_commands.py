@@ -103,9 +103,16 @@ def test_watch_prints_one_object_a_line_until_interrupted(machine, capsys, monke
 
 
 def test_mode_refuses_writeback_where_the_write_cache_cannot_be_checked(machine, tiercache):
+    assert "is not installed" in tiercache("mode", "writeback", code=1)
+    for name in (
+        "udev/rules.d/70-tiercache.rules",
+        "systemd/system/tiercache.target",
+        "systemd/system-sleep/tiercache",
+    ):
+        machine.write(f"usr/lib/{name}", "")
     assert "cannot be turned off" in tiercache("mode", "writeback", code=1)
     assert "[writethrough]" in (machine.root / BACKING / "cache_mode").read_text()
-    tiercache("mode", " WriteAround", "--volume", "/dev/bcache0")
+    assert "is in writearound mode" in tiercache("mode", " WriteAround", "--volume", "/dev/bcache0")
     assert (machine.root / BACKING / "cache_mode").read_text() == "writearound\n"
     assert "/dev/bcache0" in tiercache("mode", "writethrough", "--volume", "other", code=1)
 

@@ -33,6 +33,7 @@ def running_volume(root, monkeypatch):
     for name, content in files.items():
         machine.write(name, content)
     machine.link("sys/devices/block/bcache0/bcache", BACKING)
+    machine.link(f"{BACKING}/dev", "sys/devices/block/bcache0")
     machine.link(f"{BACKING}/cache", SET)
     machine.link(f"{SET}/cache0", "sys/devices/block/vdb/bcache")
     return machine
