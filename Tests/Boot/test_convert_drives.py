@@ -1,8 +1,12 @@
 """The jobs on real block devices, under the real kernel, in the small guest."""
 
+import shutil
+
 from Support import gpt_disks
 from Support.gpt_disks import MIB
+from Support.layered import edit_superblock
 from Support.stock_firmware import STOCK
+from tiercache import process
 from tiercache.dev import firmware
 from tiercache.dev.vm import Drive, Machine, module, new_image
 from tiercache.dev.vm.guest import Guest
@@ -40,9 +44,9 @@ stop() {
 """
 
 
-def run(script, machine, modules=("bcache", "ext4", "crc32c_generic", "loop")):
+def run(script, machine, modules=("bcache", "ext4", "crc32c_generic", "loop"), files=None):
     programs = [disktool.path(), "sgdisk", "mke2fs"]
-    return Guest(PRELUDE + script, modules=modules, programs=programs).run(machine).output
+    return Guest(PRELUDE + script, modules=modules, programs=programs, files=files or {}).run(machine).output
 
 
 def new_module(folder, block_size=512):
@@ -122,10 +126,10 @@ def test_carved_shared_and_detached_caches(tmp_path):
     keep_dirty
     dd if=/dev/urandom of=/dev/$volume bs=64k count=4 oflag=direct conv=fsync
     second=$(sum /dev/$volume)
-    refuses "serves another backing" disable $pair
+    refuses "serves another volume" disable $pair
     stop ${fast}p2
     says "serves other volumes too" disable $pair
-    refuses "serves another backing" enable $pair --wipe-cache
+    refuses "serves another volume" enable $pair --wipe-cache
     start $other ${fast}p2
     [ "$(sum /dev/$volume)" = "$second" ] || fail "the second volume changed"
     [ "$(sum ${fast}p1)" = "$(md5sum </tmp/esp)" ] || fail "the ESP changed"
@@ -136,6 +140,41 @@ def test_carved_shared_and_detached_caches(tmp_path):
         Drive("large", new_image(tmp_path / "large", 32 * MIB), block_size=4096),
     ]
     run(script, [*new_module(tmp_path), *extra])
+
+
+def test_a_running_volume_whose_slow_drive_says_stale(tmp_path):
+    script = """
+    json() { tiercache-disk "$@" --json | tee /tmp/json; }
+    plan_id() { sed -n 's/.*"plan_id": "\\(.*\\)".*/\\1/p' /tmp/json; }
+    start $disk $fast
+    sleep 1
+    dd if=/stale of=$disk bs=4k seek=1 oflag=direct conv=fsync
+    yes secret | dd of=/dev/$volume bs=64k seek=32 count=8 iflag=fullblock oflag=direct conv=fsync
+    dd if=$fast bs=1M iflag=direct | grep -q secret
+
+    says "already cached" enable $pair
+    says "already cached" attach $pair
+    refuses "is not its cache" enable --cache /dev/disk/spare --backing $disk
+    refuses "is not the cache of" disable --cache /dev/disk/spare --backing $disk
+    json disable $pair --dry-run | grep "Erase the cache"
+    refuses "changed since the plan" disable $pair --plan-id 0
+    grep -q clean /sys/block/$volume/bcache/state
+
+    says "Erasing: 100%" disable $pair --plan-id "$(plan_id)"
+    [ "$(sum $fast)" = "$(head -c 41943040 /dev/zero | md5sum)" ] || fail "the fast drive is not erased"
+    dd if=${disk}p26 bs=64k iflag=direct | grep -c secret
+
+    # SATA drives have no command that is sure to leave zeros.
+    echo secret | dd of=/dev/disk/spare bs=1M seek=20 conv=fsync
+    tiercache-disk enable --cache /dev/disk/spare --backing $disk
+    if dd if=/dev/disk/spare bs=1M iflag=direct | grep secret; then fail "old data is left"; fi
+    """
+    backing, cache = new_module(tmp_path)
+    process.run([disktool.path(), "enable", "--cache", cache.path, "--backing", backing.path])
+    stale = shutil.copy(backing.path, tmp_path / "stale")
+    edit_superblock(stale, {104: (3 << 61).to_bytes(8, "little"), 112: b"\xff" * 8})
+    spare = Drive("spare", new_image(tmp_path / "spare", 32 * MIB), bus="sata")
+    run(script, [backing, cache, spare], ["bcache"], {"/stale": gpt_disks.read(stale, 4096, 4096)})
 
 
 REQUESTS = """

@@ -185,9 +185,9 @@ BAD_INPUT = {
     "short table": (lambda p: p.sgdisk("-d26", "-d128", "--resize-table=16"), "only 16 entries", "--resize-table"),
     "moved table": (lambda p: p.sgdisk("--move-main-table=200"), "was moved", "--move-main-table=2"),
     "no room": (lambda p: p.sgdisk("-a1", "-n2:1057:2047"), "no room", "GParted"),
-    "loader in the gap": (lambda p: patch(p.backing, 34 * 512, b"GRUB"), "somebody's data", "byte 17408"),
-    "data at the offset": (lambda p: patch(p.backing, DATA_OFFSET + 512, b"x"), "somebody's data"),
-    "data late in the gap": (lambda p: patch(p.backing, MIB - 1, b"x"), "somebody's data"),
+    "loader in the gap": (lambda p: patch(p.backing, 34 * 512, b"GRUB"), "unknown data", "byte 17408"),
+    "data at the offset": (lambda p: patch(p.backing, DATA_OFFSET + 512, b"x"), "unknown data"),
+    "data late in the gap": (lambda p: patch(p.backing, MIB - 1, b"x"), "unknown data"),
     "hibernated": (lambda p: patch(p.backing, 2 * MIB + 4086, b"S1SUSPEND"), "Partition 26", "hibernated"),
     "same device": (name_twice, "same device"),
     "small cache": (lambda p: new_image(p.cache, 31 * MIB), "too small", "32 MiB"),
@@ -195,7 +195,7 @@ BAD_INPUT = {
     "empty backing": (lambda p: new_image(p.backing, 0), "too small"),
     "missing": (lambda p: p.cache.unlink(), "No such file", "tiercache scan"),
     "folder": (lambda p: (p.cache.unlink(), p.cache.mkdir()), "neither a block device nor an image"),
-    "another's cache": (lend_cache, "serves another backing", "tiercache disable"),
+    "another's cache": (lend_cache, "serves another volume", "tiercache disable"),
 }
 
 

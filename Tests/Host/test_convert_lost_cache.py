@@ -35,7 +35,7 @@ def test_dirty_data_is_given_up_only_on_request(tmp_path, spare):
 
     patch(pair.cache, 8192, bytes(32 * MIB))
     assert "cannot be written back" in attach(pair.cache, pair.backing, "--wipe-cache").stderr
-    assert "may serve other backings" in attach(pair.cache, pair.backing, "--discard-dirty").stderr
+    assert "may serve other volumes" in attach(pair.cache, pair.backing, "--discard-dirty").stderr
     assert "is lost" in attach(pair.cache, pair.backing, "--discard-dirty", "--wipe-cache").stdout
     assert linux.read([pair])[0].how == "cached"
 
@@ -44,10 +44,10 @@ def test_a_clean_writethrough_backing_takes_a_new_cache(tmp_path, spare):
     pair = kernel_images.get("writethrough").copy(tmp_path)
     patch(pair.cache, 32 * MIB - 1, b"\0")
     assert attach(spare, pair.backing).returncode == 0
-    assert "serves another backing" in attach(pair.cache, pair.backing, "--wipe-cache").stderr
+    assert "serves another volume" in attach(pair.cache, pair.backing, "--wipe-cache").stderr
 
 
-def stale_namesake(folder, image, label):
+def stale_under_a_new_uuid(folder, image, label):
     """The pair with a label, after its backing (or a clone of that) has run uncached and got a new UUID."""
     pair = kernel_images.get(image).copy(folder)
     os.truncate(pair.cache, 32 * MIB)
@@ -64,10 +64,10 @@ def stale_namesake(folder, image, label):
     ids=["its own past", "a clone's dirty data", "a label that anybody might use"],
 )
 def test_a_cache_that_lists_the_label_under_another_uuid(tmp_path, image, label, erased):
-    pair = stale_namesake(tmp_path, image, label)
+    pair = stale_under_a_new_uuid(tmp_path, image, label)
     before = pair.cache.read_bytes()
     result = attach(pair.cache, pair.backing)
-    assert ("may serve other backings" in result.stderr) != erased
+    assert ("may serve other volumes" in result.stderr) != erased
     assert (pair.cache.read_bytes() != before) == erased
     assert attach(pair.cache, pair.backing, "--wipe-cache").returncode == 0
 

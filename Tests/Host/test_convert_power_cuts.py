@@ -83,8 +83,7 @@ def check_cached(bench, table, data):
 
 
 def check_blank(cache):
-    size = cache.stat().st_size
-    assert gpt_disks.read(cache, 0, 4 * MIB) == gpt_disks.read(cache, size - 4 * MIB, 4 * MIB) == bytes(4 * MIB)
+    assert cache.read_bytes() == bytes(cache.stat().st_size)
 
 
 def cut_everywhere(bench, job, flags=0, limit=32):
@@ -137,6 +136,7 @@ def test_disable_can_be_finished_or_undone_after_any_cut(bench):
     plain, table = bench.backing.read_bytes(), bench.look().outer
     data = contents(bench.backing, table)
     bench.finish("enable")
+    gpt_disks.patch(bench.cache, 16 * MIB, b"a copy of a shredded file")
     bench.keep()
     for state in cut_everywhere(bench, "disable"):
         look = check_safe(bench, table, data)

@@ -110,12 +110,12 @@ def test_a_file_that_is_no_member(tmp_path, content):
         ("inspect .", "neither a block device nor an image file"),
         ("inspect pipe", "neither a block device nor an image file"),
         ("inspect pair.cache.img link", "same device"),
-        ("inspect pair.backing.img other.backing.img", "both backings"),
+        ("inspect pair.backing.img other.backing.img", "both slow drives"),
         ("inspect pair.cache.img pair.backing.img other.cache.img", "unrecognized"),
         ("export pair.backing.img", "required"),
         ("export pair.cache.img pair.backing.img", "overwrites nothing"),
         ("export pair.cache.img pair.backing.img link", "overwrites nothing"),
-        ("export pair.cache.img pair.backing.img other.cache.img out", "name a cache and its backing"),
+        ("export pair.cache.img pair.backing.img other.cache.img out", "name a fast drive and its slow drive"),
     ],
 )
 def test_bad_arguments(tmp_path, command, complaint):

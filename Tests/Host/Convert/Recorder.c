@@ -9,7 +9,7 @@
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
-#include "Convert/Job.h"
+#include "Convert/Planner.h"
 #include "Common/Refusal.h"
 
 #include <fcntl.h>

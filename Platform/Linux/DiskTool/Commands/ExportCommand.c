@@ -27,7 +27,7 @@ ExportPair (IN PAIR *Pair, IN BOOLEAN Salvage, IN CONST CHAR8 *Path)
 
   for (UINTN Index = 0; Index < PAIR_MEMBERS; Index++) {
     if (Pair->Guessed[Index]) {
-      Complain ("%s has a damaged superblock, which is taken as it stands", Pair->Files[Index].Name);
+      Complain ("%s has a damaged superblock, whose contents are used even so", Pair->Files[Index].Name);
     }
   }
 
@@ -44,7 +44,7 @@ ExportPair (IN PAIR *Pair, IN BOOLEAN Salvage, IN CONST CHAR8 *Path)
   }
 
   if (UncertainBytes != 0) {
-    Complain ("wrote %s, but cannot vouch for the %llu bytes listed, as offset and length", Path, UncertainBytes);
+    Complain ("wrote %s, but %llu bytes may be wrong. They are listed by offset and length", Path, UncertainBytes);
     return EXIT_UNCERTAIN;
   }
 

@@ -14,7 +14,7 @@
 
 STATIC CONST CHAR8 *CONST mRoles[] = { "unknown", "cache", "backing" };
 
-/** Linux's hand-off stops at a root that firmware opened read-only. **/
+/** The initramfs stops the boot at a root volume that firmware opened read-only. **/
 STATIC BOOLEAN
 WouldBoot (IN CONST VOLUME *Volume)
 {

@@ -4,12 +4,14 @@
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
-#include "Convert/Members.h"
+#include "Convert/Attach.h"
 #include "Common/Refusal.h"
+#include "Convert/Members.h"
+#include "Convert/Tables.h"
 
 /** An interrupted enable or disable leaves parts of the plain disk's table, which must go before a cache comes. **/
 STATIC BOOLEAN
-PlanTidying (IN OUT JOB *Job)
+PlanRemovingTableRemains (IN OUT JOB *Job)
 {
   UINT64 DataOffset = Job->BackingMember.DataOffset;
   UINT64 AfterBlock = BCACHE_SUPERBLOCK_OFFSET + Job->Backing->BlockSize;
@@ -38,7 +40,7 @@ PlanTidying (IN OUT JOB *Job)
   // On a drive that has grown, the table does not claim the last blocks, and they are left alone.
   WriteBackup = (Backup != GptOk) && (Job->Table.Header.AlternateLba == Job->Table.BlockCount - 1);
   if (WriteBackup || (Before != BCACHE_SUPERBLOCK_OFFSET) || (After != End)) {
-    PlanRetireOuterTable (Job, &Job->Table, DataOffset, WriteBackup);
+    TablesPlanRemovingOuter (Job, &Job->Table, DataOffset, WriteBackup);
   }
 
   return TRUE;
@@ -61,8 +63,8 @@ PlanAttach (IN OUT JOB *Job)
 
   // A pair that Linux has not seen yet is complete too: it attaches by the set UUID.
   if (
-    Job->CacheCounts || (JobIsPaired (Job) && (Job->BackingMember.State == BcacheStateNone) &&
-                         (Job->CacheMember.Status == BcacheOk) && !Job->CacheMember.Initialised)) {
+    Job->IsCached || (JobIsPaired (Job) && (Job->BackingMember.State == BcacheStateNone) &&
+                      (Job->CacheMember.Status == BcacheOk) && !Job->CacheMember.Initialised)) {
     PlanNote (&Job->Plan, "%s is already cached by %s.", Job->Backing->Name, Job->Cache->Name);
     return TRUE;
   }
@@ -74,11 +76,11 @@ PlanAttach (IN OUT JOB *Job)
   }
 
   MembersPlanErase (Job, Use);
-  if (!PlanTidying (Job)) {
+  if (!PlanRemovingTableRemains (Job)) {
     return FALSE;
   }
 
-  PlanStep (&Job->Plan, "Give %s a new identity, so that no earlier cache counts.", Job->Backing->Name);
+  PlanStep (&Job->Plan, "Give %s new UUIDs, so that no earlier cache is ever used for it again.", Job->Backing->Name);
   MembersPlanBacking (Job, &Superblock);
   MembersPlanFormat (Job, &Superblock);
   return TRUE;

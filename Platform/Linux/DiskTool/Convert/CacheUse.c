@@ -4,9 +4,14 @@
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
-#include "Convert/Members.h"
+#include "Convert/CacheUse.h"
+#include "Common/Contents.h"
+#include "Common/Owners.h"
+#include "Common/Refusal.h"
 
 #include <Library/BaseMemoryLib.h>
+
+CONST UINT8 gEraseMark[MAX_BLOCK_SIZE] = "TierCache was erasing this cache. Nothing on it is needed.\n";
 
 /** A detach clears the backing's set UUID. The label that both were given still pairs them. **/
 STATIC BOOLEAN
@@ -19,8 +24,8 @@ WasDetachedFrom (IN CONST JOB *Job)
          (CompareMem (Backing->Label, Job->CacheMember.Label, BCACHE_LABEL_SIZE) == 0);
 }
 
-CACHE_USE
-MembersJudgeOwners (IN JOB *Job)
+STATIC CACHE_USE
+FindOwners (IN JOB *Job)
 {
   STATIC CONST CACHE_USE Uses[] = {
     [OwnersOnlyThese] = CacheOurs, [OwnersOthersToo] = CacheShared, [OwnersUnsure] = CacheUnsure
@@ -32,4 +37,61 @@ MembersJudgeOwners (IN JOB *Job)
   }
 
   return Uses[OwnersOfCache (Job->Host, &Job->CacheMember, &Backing, 1)];
+}
+
+STATIC BOOLEAN
+Examine (IN JOB *Job, OUT CACHE_USE *Use)
+{
+  CONST BCACHE_MEMBER *Cache = &Job->CacheMember;
+  UINT8 Start[BCACHE_SUPERBLOCK_OFFSET + MAX_BLOCK_SIZE];
+  BOOLEAN Blank;
+
+  if ((Cache->Status != BcacheNotBcache) && (Cache->Role == BcacheRoleBacking)) {
+    *Use = CacheIsBacking;
+    return TRUE;
+  }
+
+  if ((Cache->Status != BcacheNotBcache) && (Cache->Role == BcacheRoleCache)) {
+    *Use = FindOwners (Job);
+    return TRUE;
+  }
+
+  if (!ContentsAreBlank (Job->Cache, &Blank) || !ReadOrRefuse (Job->Cache, 0, sizeof (Start), Start)) {
+    return FALSE;
+  }
+
+  *Use = Blank ? CacheBlank : CacheHoldsData;
+  if (
+    IsZeroBuffer (Start, BCACHE_SUPERBLOCK_OFFSET) &&
+    (CompareMem (Start + BCACHE_SUPERBLOCK_OFFSET, gEraseMark, BCACHE_SECTOR_SIZE) == 0)) {
+    *Use = CacheHalfErased;
+  }
+
+  return TRUE;
+}
+
+STATIC BOOLEAN
+CheckNotForeign (IN CONST JOB *Job, IN CACHE_USE Use)
+{
+  if (Use == CacheIsBacking) {
+    return REFUSE (
+      "%s is the slow drive of a volume, but was given as the fast drive. Check that --cache and --backing are not "
+      "swapped.",
+      Job->Cache->Name);
+  }
+
+  if (Use == CacheForeign) {
+    return REFUSE (
+      "%s serves another volume, and may hold the only copy of some of its data. Run `tiercache disable` on that "
+      "volume first. If that volume is gone for good, erase the cache's signature with `wipefs --all`.",
+      Job->Cache->Name);
+  }
+
+  return TRUE;
+}
+
+BOOLEAN
+CacheUseFind (IN JOB *Job, OUT CACHE_USE *Use)
+{
+  return Examine (Job, Use) && CheckNotForeign (Job, *Use);
 }

@@ -30,7 +30,7 @@ Check (IN OUT CARVING *Carving)
   }
 
   if (Drive->Size < Needed) {
-    return REFUSE ("%s is too small. Use a device of at least %llu MiB.", Drive->Name, Needed / SIZE_1MB);
+    return REFUSE ("%s is too small. Use a drive of at least %llu MiB.", Drive->Name, Needed / SIZE_1MB);
   }
 
   if (!ContentsCheckNotRst (Drive) || !ContentsCheckNoDriver (Drive) || !ContentsAreBlank (Drive, &Carving->Blank)) {

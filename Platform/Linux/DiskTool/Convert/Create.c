@@ -4,9 +4,10 @@
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
+#include "Convert/Create.h"
 #include "Common/Contents.h"
-#include "Convert/Members.h"
 #include "Common/Refusal.h"
+#include "Convert/Members.h"
 
 BOOLEAN
 PlanCreate (IN OUT JOB *Job)

@@ -4,9 +4,11 @@
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
+#include "Convert/Disable.h"
 #include "Common/Contents.h"
-#include "Convert/Members.h"
 #include "Common/Refusal.h"
+#include "Convert/Members.h"
+#include "Convert/Tables.h"
 
 #include <stdlib.h>
 
@@ -48,7 +50,7 @@ PlanRemainder (IN OUT JOB *Job)
 {
   UINT64 End;
 
-  if (!GptRequire (GptRead (Job->Backing, &Job->Table), Job->Backing->Name) || !JobFindLeftover (Job, &End)) {
+  if (!GptRequire (GptRead (Job->Backing, &Job->Table), Job->Backing->Name) || !TablesFindLeftover (Job, &End)) {
     return REFUSE (
       "%s is not a volume, so there is nothing to disable. Check that it is the drive you meant.", Job->Backing->Name);
   }
@@ -82,8 +84,7 @@ CheckInnerTable (IN OUT JOB *Job)
   }
 
   if (
-    !GptRequire (Status, Subject) || !JobCheckTableSize (Job) ||
-    !ContentsCheckNotHibernated (Job->Inner, &Job->Table)) {
+    !GptRequire (Status, Subject) || !TablesCheckSize (Job) || !ContentsCheckNotHibernated (Job->Inner, &Job->Table)) {
     return FALSE;
   }
 
@@ -98,8 +99,7 @@ CheckInnerTable (IN OUT JOB *Job)
   if (Backing->DataOffset < GptPrimarySize (&Job->Table.Header, Backing->BlockSize)) {
     return REFUSE (
       "The volume on %s starts at %llu KiB, which leaves no room for a plain disk's partition table. Copy it to "
-      "another "
-      "disk with `tiercache export`.",
+      "another disk with `tiercache export`.",
       Job->Backing->Name,
       Backing->DataOffset / SIZE_1KB);
   }
@@ -108,27 +108,46 @@ CheckInnerTable (IN OUT JOB *Job)
 }
 
 STATIC VOID
-PlanRelease (IN OUT JOB *Job, IN CACHE_USE Use)
+PlanRelease (IN OUT JOB *Job)
 {
-  BCACHE_STATE State = Job->BackingMember.State;
-
-  if (Job->CacheCounts) {
+  if (Job->NeedsWriteBack) {
     PlanStep (&Job->Plan, "Write everything that only %s holds back to %s.", Job->Cache->Name, Job->Backing->Name);
     PlanCall (&Job->Plan, WriteBack, Job);
   }
 
-  if ((State == BcacheStateClean) || (State == BcacheStateDirty)) {
+  // A stale backing too: it may still have the UUID that its cache lists, and Linux's stop may make it clean.
+  if (Job->BackingMember.State != BcacheStateNone) {
     PlanStep (&Job->Plan, "Mark %s as running without a cache.", Job->Backing->Name);
     PlanCall (&Job->Plan, MarkStale, Job);
   }
+}
 
-  if ((Use == CacheOurs) || (Use == CacheHalfErased)) {
+STATIC VOID
+PlanErasingCache (IN OUT JOB *Job, IN CACHE_USE Use)
+{
+  if (Job->Cache == NULL) {
+    PlanNote (&Job->Plan, "No fast drive was named, so none is erased. It may still hold copies of your data.");
+    return;
+  }
+
+  // A cache that Linux keeps writing can look damaged.
+  if (Job->AtNextBoot && Job->LiveWithCache && ((Use == CacheOurs) || (Use == CacheUnsure))) {
+    PlanNote (
+      &Job->Plan, "If the next boot finds that %s may serve another volume, it is not erased.", Job->Cache->Name);
+    Use = CacheOurs;
+  }
+
+  if ((Use == CacheOurs) || (Use == CacheHalfErased) || (Use == CacheBlank)) {
     MembersPlanErase (Job, Use);
     MembersPlanUnmark (Job);
-  } else if (Use == CacheShared) {
-    PlanNote (&Job->Plan, "%s serves other volumes too, and is left as it is.", Job->Cache->Name);
-  } else if (Use == CacheUnsure) {
-    PlanNote (&Job->Plan, "%s may serve other volumes too, so it is left as it is.", Job->Cache->Name);
+  } else {
+    PlanNote (
+      &Job->Plan,
+      "%s %s, so it is not erased. It may still hold copies of your data.",
+      Job->Cache->Name,
+      (Use == CacheShared)   ? "serves other volumes too"
+      : (Use == CacheUnsure) ? "may serve other volumes too"
+                             : "holds something other than a cache");
   }
 }
 
@@ -167,14 +186,13 @@ PlanOuterTable (IN OUT JOB *Job)
 BOOLEAN
 PlanDisable (IN OUT JOB *Job)
 {
-  BCACHE_STATE State = Job->BackingMember.State;
   CACHE_USE Use = CacheBlank;
 
   if (JobHasVolume (Job) && !JobOpenVolume (Job)) {
     return FALSE;
   }
 
-  if ((Job->Cache != NULL) && (!MembersJudgeCache (Job, &Use) || !MembersCheckNotForeign (Job, Use))) {
+  if ((Job->Cache != NULL) && !CacheUseFind (Job, &Use)) {
     return FALSE;
   }
 
@@ -182,7 +200,7 @@ PlanDisable (IN OUT JOB *Job)
     return PlanRemainder (Job);
   }
 
-  if ((Job->Cache != NULL) && !JobIsPaired (Job) && ((State == BcacheStateClean) || (State == BcacheStateDirty))) {
+  if ((Job->Cache != NULL) && !JobIsPaired (Job) && JobIsAttached (Job)) {
     return REFUSE (
       "%s is not the cache of %s. `tiercache scan` shows which drive is; leave out --cache if it is gone.",
       Job->Cache->Name,
@@ -193,7 +211,8 @@ PlanDisable (IN OUT JOB *Job)
     return FALSE;
   }
 
-  PlanRelease (Job, Use);
+  PlanRelease (Job);
+  PlanErasingCache (Job, Use);
   PlanOuterTable (Job);
   return TRUE;
 }

@@ -4,9 +4,12 @@
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
+#include "Convert/Enable.h"
 #include "Common/Contents.h"
-#include "Convert/Members.h"
 #include "Common/Refusal.h"
+#include "Convert/Attach.h"
+#include "Convert/Members.h"
+#include "Convert/Tables.h"
 
 #include <stdlib.h>
 
@@ -17,7 +20,7 @@ CheckTable (IN OUT JOB *Job)
   GPT *Table = &Job->Table;
   GPT_STATUS Backup;
 
-  if (!GptRequire (GptRead (Disk, Table), Disk->Name) || !JobCheckTableSize (Job)) {
+  if (!GptRequire (GptRead (Disk, Table), Disk->Name) || !TablesCheckSize (Job)) {
     return FALSE;
   }
 
@@ -29,7 +32,7 @@ CheckTable (IN OUT JOB *Job)
 
   if (Table->Header.ArrayLba != 2) {
     return REFUSE (
-      "The GPT of %s was moved, which is done to make room for somebody's data before the first partition. If nothing "
+      "The GPT of %s was moved, which is done to make room for other data before the first partition. If nothing "
       "needs that room, move it back with `sgdisk --move-main-table=2`.",
       Disk->Name);
   }
@@ -57,14 +60,14 @@ CheckGap (IN OUT JOB *Job, OUT UINT64 *LeftoverEnd)
   }
 
   if (
-    !JobFindLeftover (Job, LeftoverEnd) || !DeviceFindData (Disk, TableEnd, JOB_DATA_OFFSET, &Found) ||
+    !TablesFindLeftover (Job, LeftoverEnd) || !DeviceFindData (Disk, TableEnd, JOB_DATA_OFFSET, &Found) ||
     ((Found == JOB_DATA_OFFSET) && !DeviceFindData (Disk, *LeftoverEnd, End, &Found))) {
     return FALSE;
   }
 
   if (Found != End) {
     return REFUSE (
-      "%s has somebody's data before its first partition, at byte %llu: perhaps a boot loader, or the remains of an "
+      "%s has unknown data before its first partition, at byte %llu: perhaps a boot loader, or the remains of an "
       "earlier installation. If nothing needs it, save and then zero bytes %llu to %llu.",
       Disk->Name,
       Found,
@@ -95,31 +98,11 @@ PlanInnerTable (IN OUT JOB *Job, IN CONST GPT *Inner, IN UINT64 LeftoverEnd)
   free (Bytes);
 }
 
-VOID
-PlanRetireOuterTable (IN OUT JOB *Job, IN CONST GPT *Inner, IN UINT64 DataOffset, IN BOOLEAN WriteBackup)
-{
-  PLAN *Plan = &Job->Plan;
-  BCACHE_DEVICE *Disk = Job->Backing;
-
-  PlanStep (Plan, "Remove the plain disk's MBR, so that no firmware \"repairs\" its table over the superblock.");
-  PlanZero (Plan, Disk, 0, Disk->BlockSize);
-  if (WriteBackup) {
-    PlanStep (Plan, "Rewrite the backup partition table for the volume.");
-    GptPlanBackup (Plan, WindowOpen (&Job->Uncached, Disk, DataOffset, Inner->BlockCount * Inner->BlockSize), Inner);
-  }
-
-  PlanStep (Plan, "Zero the rest of the plain disk's partition table.");
-  PlanZero (Plan, Disk, Disk->BlockSize, BCACHE_SUPERBLOCK_OFFSET);
-  PlanZero (Plan, Disk, BCACHE_SUPERBLOCK_OFFSET + Disk->BlockSize, GptPrimarySize (&Inner->Header, Inner->BlockSize));
-}
-
-/** Past the commit point, what is left of an enable is an attach. **/
+/** Once the superblock is written, the rest of an enable is the same as an attach. **/
 STATIC BOOLEAN
 PlanRemainder (IN OUT JOB *Job)
 {
-  BCACHE_STATE State = Job->BackingMember.State;
-
-  if (!JobIsPaired (Job) && ((State == BcacheStateClean) || (State == BcacheStateDirty))) {
+  if (!JobIsPaired (Job) && JobIsAttached (Job)) {
     return REFUSE (
       "%s is already a volume, and %s is not its cache. `tiercache attach` replaces a cache.",
       Job->Backing->Name,
@@ -160,7 +143,7 @@ PlanEnable (IN OUT JOB *Job)
     Job->Backing->Name);
   MembersNewBacking (Job, Job->Backing->BlockSize, &Superblock);
   MembersPlanBacking (Job, &Superblock);
-  PlanRetireOuterTable (Job, Inner, JOB_DATA_OFFSET, TRUE);
+  TablesPlanRemovingOuter (Job, Inner, JOB_DATA_OFFSET, TRUE);
   MembersPlanFormat (Job, &Superblock);
   free (Inner);
   return TRUE;

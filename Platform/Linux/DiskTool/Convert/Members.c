@@ -6,6 +6,7 @@
 
 #include "Convert/Members.h"
 #include "Common/Contents.h"
+#include "Common/Owners.h"
 #include "Common/Refusal.h"
 
 #include <Library/BaseMemoryLib.h>
@@ -14,60 +15,7 @@
 #define USUAL_BUCKET_SIZE (512ULL * SIZE_1KB)
 #define AMPLE_BUCKETS     2048
 
-/// Stands in the superblock's place during an erase. One write retires the cache, and still says whose the rest was.
-STATIC CONST UINT8 mEraseMark[MAX_BLOCK_SIZE] = "TierCache was erasing this cache. Nothing on it is needed.\n";
-
 STATIC CONST UINT8 mMagic[] = BCACHE_MAGIC;
-
-BOOLEAN
-MembersJudgeCache (IN OUT JOB *Job, OUT CACHE_USE *Use)
-{
-  CONST BCACHE_MEMBER *Cache = &Job->CacheMember;
-  UINT8 Start[BCACHE_SUPERBLOCK_OFFSET + MAX_BLOCK_SIZE];
-  BOOLEAN Blank;
-
-  if ((Cache->Status != BcacheNotBcache) && (Cache->Role == BcacheRoleBacking)) {
-    *Use = CacheIsBacking;
-    return TRUE;
-  }
-
-  if ((Cache->Status != BcacheNotBcache) && (Cache->Role == BcacheRoleCache)) {
-    *Use = MembersJudgeOwners (Job);
-    return TRUE;
-  }
-
-  if (!ContentsAreBlank (Job->Cache, &Blank) || !ReadOrRefuse (Job->Cache, 0, sizeof (Start), Start)) {
-    return FALSE;
-  }
-
-  *Use = Blank ? CacheBlank : CacheHoldsData;
-  if (
-    IsZeroBuffer (Start, BCACHE_SUPERBLOCK_OFFSET) &&
-    (CompareMem (Start + BCACHE_SUPERBLOCK_OFFSET, mEraseMark, BCACHE_SECTOR_SIZE) == 0)) {
-    *Use = CacheHalfErased;
-  }
-
-  return TRUE;
-}
-
-BOOLEAN
-MembersCheckNotForeign (IN CONST JOB *Job, IN CACHE_USE Use)
-{
-  if (Use == CacheIsBacking) {
-    return REFUSE (
-      "%s is the backing of a volume, but was given as the cache. Check that --cache and --backing are not swapped.",
-      Job->Cache->Name);
-  }
-
-  if (Use == CacheForeign) {
-    return REFUSE (
-      "%s serves another backing, and may hold the only copy of some of its data. Run `tiercache disable` on that "
-      "volume first. If that volume is gone for good, erase the cache's signature with `wipefs --all`.",
-      Job->Cache->Name);
-  }
-
-  return TRUE;
-}
 
 BOOLEAN
 MembersCheckNewCache (IN OUT JOB *Job, IN UINT32 BlockSize, OUT CACHE_USE *Use)
@@ -76,7 +24,7 @@ MembersCheckNewCache (IN OUT JOB *Job, IN UINT32 BlockSize, OUT CACHE_USE *Use)
 
   if (Cache->Size < MIN_CACHE_SIZE) {
     return REFUSE (
-      "%s is too small for a cache: it has %llu MiB. Use a device of at least %llu MiB.",
+      "%s is too small for a cache: it has %llu MiB. Use a drive of at least %llu MiB.",
       Cache->Name,
       Cache->Size / SIZE_1MB,
       MIN_CACHE_SIZE / SIZE_1MB);
@@ -91,21 +39,21 @@ MembersCheckNewCache (IN OUT JOB *Job, IN UINT32 BlockSize, OUT CACHE_USE *Use)
       BlockSize);
   }
 
-  if (!ContentsCheckNoDriver (Cache) || !MembersJudgeCache (Job, Use) || !MembersCheckNotForeign (Job, *Use)) {
+  if (!ContentsCheckNoDriver (Cache) || !CacheUseFind (Job, Use)) {
     return FALSE;
   }
 
   if (*Use == CacheShared) {
     return REFUSE (
-      "%s also serves another backing. Detach that one first, or use another cache. If no other volume needs it, "
+      "%s also serves another volume. Detach that one first, or use another cache. If no other volume needs it, "
       "erase its signature with `wipefs --all`.",
       Cache->Name);
   }
 
   if ((*Use == CacheUnsure) && ((Job->Flags & JOB_WIPE_CACHE) == 0)) {
     return REFUSE (
-      "%s may serve other backings too: it is damaged, or lists this label with other data. If no other volume, such "
-      "as a clone of this one, needs it, add --wipe-cache.",
+      "%s may serve other volumes too. It is damaged, or it holds unwritten data that may be left over from this "
+      "volume or may belong to a clone that is still in use. If no other volume needs it, add --wipe-cache.",
       Cache->Name);
   }
 
@@ -135,7 +83,7 @@ MembersPlanErase (IN OUT JOB *Job, IN CACHE_USE Use)
 
   PlanZero (&Job->Plan, Cache, 0, BCACHE_SUPERBLOCK_OFFSET);
   PlanBarrier (&Job->Plan);
-  PlanWrite (&Job->Plan, Cache, BCACHE_SUPERBLOCK_OFFSET, Cache->BlockSize, mEraseMark);
+  PlanWrite (&Job->Plan, Cache, BCACHE_SUPERBLOCK_OFFSET, Cache->BlockSize, gEraseMark);
   PlanBarrier (&Job->Plan);
   PlanErase (&Job->Plan, Cache, BCACHE_SUPERBLOCK_OFFSET + Cache->BlockSize);
 }
@@ -182,6 +130,7 @@ MembersPlanBacking (IN OUT JOB *Job, IN OUT BCACHE_DISK_SUPERBLOCK *Backing)
   Job->Host->Random (Job->Host, Backing->DeviceUuid);
   Job->Host->Random (Job->Host, Backing->SetUuid);
   Backing->Flags &= ~(BCACHE_FLAG_STATE_MASK | BCACHE_FLAG_MODE_MASK);
+  Backing->Sequence = BCACHE_STAMP_NONE;
   Backing->JournalBucketCount = 0;
   BcacheSealSuperblock (Backing);
   PlanWrite (&Job->Plan, Job->Backing, BCACHE_SUPERBLOCK_OFFSET, Job->Backing->BlockSize, Backing);

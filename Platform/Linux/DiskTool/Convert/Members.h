@@ -7,34 +7,10 @@
 #ifndef MEMBERS_H_
 #define MEMBERS_H_
 
-#include "Common/Owners.h"
-#include "Convert/Job.h"
+#include "Convert/CacheUse.h"
 
 /// 1,024 buckets, the fewest that Linux takes, of 32 KiB.
 #define MIN_CACHE_SIZE (32ULL * SIZE_1MB)
-
-typedef enum {
-  CacheBlank,
-  CacheHalfErased, ///< By a job that was cut off.
-  CacheOurs,       ///< It serves, or last served, this backing and no other.
-  CacheShared,     ///< Ours, but it serves other volumes too.
-  CacheUnsure,     ///< Ours, but it may serve others too: it is damaged, or has a namesake's data.
-  CacheForeign,    ///< Another backing's.
-  CacheIsBacking,
-  CacheHoldsData
-} CACHE_USE;
-
-/** Finds out what the job's cache holds. **/
-BOOLEAN
-MembersJudgeCache (IN OUT JOB *Job, OUT CACHE_USE *Use);
-
-/** Does that for a device with a cache's superblock. **/
-CACHE_USE
-MembersJudgeOwners (IN JOB *Job);
-
-/** Refuses a cache that belongs to another volume. **/
-BOOLEAN
-MembersCheckNotForeign (IN CONST JOB *Job, IN CACHE_USE Use);
 
 /** Checks that the job's cache may be formatted, for a volume with blocks of BlockSize. **/
 BOOLEAN
@@ -56,7 +32,7 @@ MembersNewBacking (IN JOB *Job, IN UINT32 BlockSize, OUT BCACHE_DISK_SUPERBLOCK 
 VOID
 MembersPlanBacking (IN OUT JOB *Job, IN OUT BCACHE_DISK_SUPERBLOCK *Backing);
 
-/** Plans the single write that makes the erased cache Backing's. Linux lays out the rest when it first sees it. **/
+/** Plans the single write that makes the erased cache Backing's. Linux writes the rest when it first starts the cache. **/
 VOID
 MembersPlanFormat (IN OUT JOB *Job, IN CONST BCACHE_DISK_SUPERBLOCK *Backing);
 

@@ -11,7 +11,7 @@
 #include "Common/Host.h"
 #include "Common/Refusal.h"
 
-/** The verdict is about the member that says most about a volume. **/
+/** The verdict is about the backing if there is one, and otherwise about the cache. **/
 STATIC int
 RankAsHead (IN CONST BCACHE_MEMBER *Member)
 {
@@ -45,7 +45,7 @@ OpenMembers (IN OUT PAIR *Pair, IN CHAR8 *CONST *Paths, IN UINTN Count, IN UINT3
   CONST BCACHE_MEMBER *Members = Pair->Members;
 
   if ((Count == 0) || (Count > PAIR_MEMBERS)) {
-    return REFUSE ("name a cache and its backing, or one of them.");
+    return REFUSE ("name a fast drive and its slow drive, or one of them.");
   }
 
   if (Count == 1) {
@@ -53,7 +53,7 @@ OpenMembers (IN OUT PAIR *Pair, IN CHAR8 *CONST *Paths, IN UINTN Count, IN UINT3
   }
 
   if (IsSameDevice (Paths[0], Paths[1])) {
-    return REFUSE ("%s and %s are the same device. Name the cache and the backing.", Paths[0], Paths[1]);
+    return REFUSE ("%s and %s are the same device. Name the fast drive and the slow drive.", Paths[0], Paths[1]);
   }
 
   if (!OpenMember (Pair, Paths[0], Flags) || !OpenMember (Pair, Paths[1], Flags)) {
@@ -65,7 +65,9 @@ OpenMembers (IN OUT PAIR *Pair, IN CHAR8 *CONST *Paths, IN UINTN Count, IN UINT3
     (Members[0].Role == BcacheRoleBacking) && (Members[1].Role == BcacheRoleBacking) &&
     (memcmp (Members[0].DeviceUuid, Members[1].DeviceUuid, BCACHE_UUID_SIZE) != 0)) {
     return REFUSE (
-      "%s and %s are both backings. Name one of them, with its cache.", Pair->Files[0].Name, Pair->Files[1].Name);
+      "%s and %s are both slow drives. Name one of them, with its fast drive.",
+      Pair->Files[0].Name,
+      Pair->Files[1].Name);
   }
 
   return TRUE;

@@ -7,6 +7,7 @@
 #include "Runtime/Session.h"
 #include "Common/Host.h"
 #include "Common/Refusal.h"
+#include "Convert/Planner.h"
 #include "System/Users.h"
 
 #include <Library/BaseMemoryLib.h>
@@ -43,6 +44,7 @@ OpenAndPlan (IN OUT SESSION *Session, IN TARGET_ACCESS Access, IN OUT JOB *Job)
 
   Job->Kind = Session->Kind;
   Job->Flags = Session->Flags;
+  Job->AtNextBoot = Session->AtNextBoot;
   Job->Host = &gHost;
   Job->Backing = Session->Backing.Device;
   Job->Cache = (Session->Cache != NULL) ? Session->Cache->Device : NULL;
@@ -50,7 +52,6 @@ OpenAndPlan (IN OUT SESSION *Session, IN TARGET_ACCESS Access, IN OUT JOB *Job)
     return FALSE;
   }
 
-  PlanBind (&Job->Plan, &Session->AtNextBoot, sizeof (Session->AtNextBoot));
   TargetBindPlan (&Session->Backing, &Job->Plan);
   if (Session->Cache != NULL) {
     TargetBindPlan (Session->Cache, &Job->Plan);
@@ -107,6 +108,7 @@ SessionPreview (IN OUT SESSION *Session)
   Ok = !UsersFindVolume (&Session->Backing, &Node) ||
        (TargetFind (&Volume, Node.Text) && TargetOpen (&Volume, TargetToLook));
   Job->LiveVolume = Volume.Device;
+  Job->LiveWithCache = UsersFindCache (&Session->Backing).Text[0] != '\0';
   Ok = Ok && OpenAndPlan (Session, TargetToLook, Job);
   Finish (Session, Job);
   TargetClose (&Volume);

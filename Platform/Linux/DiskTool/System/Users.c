@@ -122,7 +122,7 @@ UsersCheckCacheUnshared (IN CONST TARGET *Cache OPTIONAL, IN CONST TARGET *Backi
 
   globfree (&Entries);
   return !Shared ||
-         REFUSE ("%s serves another backing, which is running. Stop or disable that volume first.", Cache->Path);
+         REFUSE ("%s serves another volume, which is running. Stop or disable that volume first.", Cache->Path);
 }
 
 BOOLEAN
