@@ -217,7 +217,7 @@ def test_every_intermediate_state_boots_and_finishes_unaided(story, tmp_path, jo
         assert f"TierCache: {job} is done" in console
         if job == "enable":
             assert root == "/dev/bcache0p2"
-            assert bench.look() == ("clean", "paired", False, None, None, True, table, table)
+            assert bench.look() == ("stale", "paired", False, None, None, True, table, table)
         else:
             assert root.startswith("/dev/nvme")
             assert bench.look() == (None, "absent", True, table, table, False, None, None)

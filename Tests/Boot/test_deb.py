@@ -4,7 +4,10 @@ import re
 
 import pytest
 
+from Support import release
 from Support.debian_guest import Debian, boot
+from Support.initramfs_rig import CLEAN, STALE
+from Support.installed_debian import BCACHE, WAIT_FOR_UNITS, backing_state, firmware_entry
 from Support.rom_images import DEBIAN_OVMF
 from Support.stock_firmware import STOCK
 from tiercache import cli, paths, process
@@ -17,12 +20,15 @@ pytestmark = pytest.mark.soak
 CACHE, BACKING = (f"/dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_{SERIAL_STEM}-{half}" for half in (2, 1))
 
 
-@pytest.fixture(scope="module")
-def deb(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("deb")
-    process.run([paths.source_root() / "Scripts/build-deb.sh", folder])
+def build_deb(source, folder):
+    process.run([source / "Scripts/build-deb.sh", folder])
     (package,) = folder.glob("tiercache_*_amd64.deb")
     return package
+
+
+@pytest.fixture(scope="module")
+def deb(tmp_path_factory):
+    return build_deb(paths.source_root(), tmp_path_factory.mktemp("deb"))
 
 
 def test_lintian_has_no_complaint(deb):
@@ -114,3 +120,35 @@ def test_a_plain_system_can_remove_it(deb, tmp_path):
     with boot(Machine(module(None, tmp_path / "disk.img"), firmware=STOCK)) as shell:
         shell.run("dpkg --no-triggers --purge tiercache")
         shell.run("test ! -e /usr/lib/tiercache && test ! -L /usr/sbin/grub-install && test -x /usr/sbin/grub-install")
+
+
+def test_a_disk_and_a_driver_from_the_release_get_the_same_protection_after_an_upgrade(deb, tmp_path):
+    # A second kernel shows that the upgrade rebuilds every initramfs.
+    upgrade = """
+    mkdir -p /lib/modules/0-old/kernel
+    for file in vmlinuz config; do cp /boot/$file-$kernel /boot/$file-0-old; done
+    update-initramfs -c -k all
+    lsinitramfs /boot/initrd.img-0-old | grep -q tiercache/initramfs/start
+    dpkg --install /root/new.deb
+    for image in /boot/initrd.img-*; do lsinitramfs $image | grep -q modprobe.d/tiercache.conf; done
+    rm -r /boot/*-0-old /lib/modules/0-old
+    """
+    cache, backing = new_image(tmp_path / "cache.img", 512 << 20), tmp_path / "backing.img"
+    released = build_deb(release.source(), tmp_path / "released")
+    Debian(tiercache=False, debs=[released], files={"/root/new.deb": deb}, setup=upgrade).write_plain(backing)
+    process.run([release.disk_tool(), "enable", "--cache", cache, "--backing", backing])
+    machine = Machine(module(cache, backing, boot=True), firmware=release.ovmf())
+
+    with boot(machine) as shell:
+        name = shell.run(f"{WAIT_FOR_UNITS}; tiercache pin --refresh >/dev/null; ls /dev/bcache/by-uuid").output
+        shell.power_off()
+    assert backing_state(backing) == CLEAN
+
+    with boot(machine) as shell:
+        assert (firmware_entry(shell)["verdict"], backing_state(backing)) == ("cached", STALE)
+        total = shell.run("head -c 2M /dev/urandom >/work; sync; md5sum /work").output
+
+    with boot(machine) as shell:
+        assert firmware_entry(shell)["verdict"] == "uncached"
+        assert shell.run("md5sum /work; ls /dev/bcache/by-uuid").output == total + name
+        assert shell.run(f"cd {BCACHE}/cache; cat bdev0/state; echo bdev*").output == "clean\nbdev0\n"

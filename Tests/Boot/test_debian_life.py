@@ -2,14 +2,15 @@
 
 import base64
 import re
+import time
 from types import SimpleNamespace
 
 import pytest
 
 from Support.debian_guest import Debian, Shell, boot
 from Support.debian_guest.disk import ROOT_UUID
-from Support.initramfs_rig import qemu_write_cache
-from Support.installed_debian import BCACHE, HOLD_DIRTY_DATA, WAIT_FOR_UNITS, Installed
+from Support.initramfs_rig import CLEAN, STALE, qemu_write_cache
+from Support.installed_debian import BCACHE, HOLD_DIRTY_DATA, WAIT_FOR_UNITS, Installed, backing_state
 from tiercache import paths, process
 from tiercache.dev.vm import Vm, kernels
 from tiercache.dev.vm.machine import SERIAL_STEM
@@ -35,6 +36,17 @@ def system(tmp_path_factory):
     return Installed.at(tmp_path_factory.mktemp("life"), Debian(files=files, setup=setup))
 
 
+def states_after_changes_through_sysfs(shell, system):
+    """Each change makes the kernel write "clean". With the timer off, only an event can bring the mark back."""
+    shell.run("systemctl stop tiercache-guard.timer")
+    for change in ("writearound >cache_mode", "writethrough >cache_mode", "life >label"):
+        shell.run(f"cd {BCACHE}; echo {change}; sleep 1")
+        deadline = time.monotonic() + 300
+        while backing_state(system.backing) != STALE and time.monotonic() < deadline:
+            time.sleep(0.1)
+        yield backing_state(system.backing)
+
+
 @pytest.fixture(scope="module")
 def first(system):
     """The cache is new. GRUB is installed again, the unit warms the cache, and the machine is shut down."""
@@ -51,11 +63,14 @@ def first(system):
         shell.run("grub-install --no-nvram --install-modules=normal --fonts= --locales=")
         shell.run("systemctl start tiercache-refresh.service")
         seen.status = shell.json("tiercache status --json")
-        seen.root_ids = shell.run("/usr/lib/tiercache/initramfs/contents root-ids").output.split()
+        seen.root_ids = shell.run("/usr/lib/tiercache/initramfs/root-ids").output.split()
+        seen.dirty_limit = shell.run(f"cat {BCACHE}/cache/internal/cutoff_writeback").output
+        seen.states = [backing_state(system.backing), *states_after_changes_through_sysfs(shell, system)]
         seen.failed_units = shell.run("systemctl --failed --no-legend").output
         shell.run("echo 7 >/proc/sys/kernel/printk")
         shell.power_off()
         seen.shutdown = shell.vm.output
+    seen.states.append(backing_state(system.backing))
     return seen
 
 
@@ -71,12 +86,13 @@ def second(system, first):
         seen.pins = shell.json("tiercache pin --refresh --json")["pins"]
 
         seen.write_cache = [qemu_write_cache(vm, "backing")]
-        shell.run(HOLD_DIRTY_DATA)
+        shell.run(f"systemctl stop 'tiercache-watch@*'\n{HOLD_DIRTY_DATA}")
         seen.write_cache.append(qemu_write_cache(vm, "backing"))
         shell.run(f"systemctl stop tiercache-guard.timer; nvme set-feature {_CONTROLLER} -f 6 -v 1")
         seen.write_cache.append(qemu_write_cache(vm, "backing"))
         shell.run(f"nvme reset {_CONTROLLER}; udevadm settle")
         seen.write_cache.append(qemu_write_cache(vm, "backing"))
+        seen.cutoff = shell.run(f"udevadm trigger --settle /dev/bcache0; cat {BCACHE}/sequential_cutoff").output
 
         # GRUB does not replay ext4's journal, and sync does not flush the metadata that it writes in place.
         shell.run("rm /boot/vmlinuz* /boot/initrd.img*; cp /root/next/* /boot; sync; sync; sync /dev/bcache0p2")
@@ -135,7 +151,15 @@ def test_hibernation_is_refused_with_the_reason(first):
 
 def test_shutdown_closes_the_volume_without_waiting(first):
     assert "Timeout waiting for devices to be closed" not in first.shutdown
-    assert "All devices stopped" in first.shutdown
+    assert "bcache0 stopped" in first.shutdown
+
+
+def test_the_slow_drive_is_marked_stale_until_an_orderly_stop(first):
+    assert first.states == [STALE, STALE, STALE, STALE, CLEAN]
+
+
+def test_writeback_modes_settings_reach_the_kernel_and_outlast_udev(first, second):
+    assert (first.dirty_limit, second.cutoff) == ("70\n", "0.0k\n")
 
 
 def test_the_second_boots_loader_reads_from_the_fast_drive(first, second):

@@ -1,7 +1,6 @@
 """Real Debian on bad days, with the other initramfs generator, encrypted, and across a GRUB upgrade."""
 
 import dataclasses
-import os
 import re
 import time
 
@@ -9,9 +8,11 @@ import pytest
 
 from Support.debian_guest import Debian, Shell, boot
 from Support.initramfs_rig import CLEAN, STALE, qemu_write_cache
-from Support.installed_debian import BCACHE, WAIT_FOR_UNITS, Installed, firmware_entry
-from tiercache.dev.vm import Vm, module
+from Support.installed_debian import BCACHE, WAIT_FOR_UNITS, Installed, backing_state, firmware_entry
+from tiercache import process
+from tiercache.dev.vm import Drive, Vm, module, new_image
 from tiercache.dev.vm.guest import Guest
+from tiercache.system import disktool
 
 pytestmark = pytest.mark.soak
 
@@ -33,11 +34,6 @@ def attach_and_warm(system):
     return system
 
 
-def backing_state(system):
-    with system.backing.open("rb") as file:
-        return os.pread(file.fileno(), 1, 4096 + 111)[0] >> 5 & 3
-
-
 def with_cache_on_sata(machine):
     """Firmware has a driver for that, and the guest's initramfs has none."""
     backing, cache = machine.drives
@@ -54,12 +50,13 @@ def test_a_writethrough_system_survives_losing_and_regaining_its_cache(tmp_path)
         assert "NOT RUNNING" not in status
         # The cache still holds the old ESP, and the old superblock and inodes of the root.
         sums = shell.run("head -c 1M /dev/urandom | tee /boot/efi/new >/new; sync; md5sum /new /boot/efi/new").output
-    assert backing_state(system) == STALE
+    assert backing_state(system.backing) == STALE
 
     with Vm(system.machine(), time_limit=1800) as vm:
         vm.expect("grub: loaded")
         deadline = time.monotonic() + 1500
-        while backing_state(system) != CLEAN:
+        # The kernel's "clean" stands only for a moment. If that is missed, the cut comes later.
+        while backing_state(system.backing) != CLEAN and "debian: ready" not in vm.output:
             assert time.monotonic() < deadline, vm.output
             time.sleep(0.002)
 
@@ -76,6 +73,42 @@ def test_the_root_boots_with_dracut(tmp_path):
         assert shell.run("ls /run/tiercache/initqueue-done; findmnt -no SOURCE /").output.endswith("/dev/bcache0p2\n")
         assert firmware_entry(shell)["verdict"] == "cached"
         shell.run(WAIT_FOR_UNITS, timeout=300)
+
+
+@pytest.mark.parametrize("generator", ["initramfs-tools", "dracut"])
+def test_a_restart_leaves_the_root_and_a_data_volume_warm(tmp_path, generator):
+    system = Installed.at(tmp_path, Debian(initramfs=generator, append="tiercache.wait=0"))
+    fast, slow = new_image(tmp_path / "fast", 64 << 20), new_image(tmp_path / "slow", 128 << 20)
+    disktool.run(["create", "--cache", fast, "--backing", slow])
+    process.run(["mke2fs", "-qF", "-t", "ext4", "-L", "data", "-E", f"offset={512 << 10}", slow, "100M"])
+    # The initramfs has no driver for this bus, so udev starts the volume later.
+    data = [Drive("fast", fast, "virtio"), Drive("slow", slow, "virtio")]
+    machine = system.machine()
+    machine = dataclasses.replace(machine, drives=[*machine.drives, *data])
+    mount = "until [ -e /dev/disk/by-label/data ]; do sleep 1; done; mount /dev/disk/by-label/data /srv"
+
+    with boot(machine) as shell:
+        shell.run(f"{WAIT_FOR_UNITS}; {mount}; head -c 3M /dev/urandom >/srv/file; sync; tiercache pin --refresh")
+        names = shell.run("ls /dev/bcache/by-uuid").output
+        assert (backing_state(system.backing), backing_state(slow), len(names.split())) == (STALE, STALE, 2)
+        shell.power_off()
+    assert (backing_state(system.backing), backing_state(slow)) == (CLEAN, CLEAN)
+
+    with boot(machine) as shell:
+        root, _ = sorted(shell.json("tiercache-disk hand-off")["volumes"], key=lambda each: -each["cache_bytes_read"])
+        assert root["backing_bytes_read"] <= root["cache_bytes_read"] // 15
+        shell.run(f"{WAIT_FOR_UNITS}; {mount}")
+        before = shell.vm.block_stats()["slow"]["rd_bytes"]
+        shell.run("dd if=/srv/file of=/dev/null bs=64k iflag=direct")
+        assert shell.vm.block_stats()["slow"]["rd_bytes"] - before < 1 << 20
+        assert shell.run("ls /dev/bcache/by-uuid").output == names
+        if generator == "dracut":
+            # As LVM or LUKS would, which makes dracut shut down from its own image.
+            shell.run("mkdir -p /run/initramfs; touch /run/initramfs/.need_shutdown; systemctl start dracut-shutdown")
+        shell.vm.send("systemctl reboot\n")
+        shell.vm.wait()
+        assert ("dracut" in shell.vm.output.rpartition("debian: end")[2]) == (generator == "dracut")
+    assert (backing_state(system.backing), backing_state(slow)) == (CLEAN, CLEAN)
 
 
 def test_dracut_stops_with_the_way_out_and_that_works(tmp_path):
@@ -105,9 +138,8 @@ def test_an_encrypted_root_boots_and_is_recognised_when_it_cannot(tmp_path):
         assert (pin["problem"], pin["files"] > 1) == (None, True)
 
         shell.run(WAIT_FOR_UNITS)
-        shell.run("echo 7 >/proc/sys/kernel/printk")
         shell.power_off()
-        assert "All devices stopped" in shell.vm.output
+    assert backing_state(system.backing) == CLEAN
 
 
 def test_suspend_a_grub_upgrade_and_then_a_machine_without_acpi(tmp_path):
@@ -115,7 +147,9 @@ def test_suspend_a_grub_upgrade_and_then_a_machine_without_acpi(tmp_path):
     variables = tmp_path / "vars.fd"
     with boot(system.machine(vars=variables)) as shell:
         controller = f"/dev/$(basename $(readlink -f {BCACHE}/../device))"
-        shell.run(f"systemctl stop tiercache-*.timer; nvme set-feature {controller} -f 6 -v 1")
+        shell.run(
+            f"systemctl stop tiercache-*.timer 'tiercache-watch@*'; udevadm settle; nvme set-feature {controller} -f 6 -v 1"
+        )
         assert qemu_write_cache(shell.vm, "backing")
         # The kernel's own test mode suspends the drives, and wakes without an alarm clock.
         shell.run(

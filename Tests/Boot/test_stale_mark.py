@@ -196,7 +196,7 @@ def test_writeback_mode_has_no_mark_and_lets_no_write_pass_the_cache_by(rig):
     rig.shell.run(f"echo 4194304 >$(echo {SETTINGS})/sequential_cutoff; tiercache-disk guard")
     names = ["sequential_cutoff", "writeback_percent", "cache/congested_write_threshold_us", "cache/errors"]
     assert [rig.sysfs("backing", name) for name in names] == ["0.0k", "0", "0", "unregister [panic]"]
-    assert rig.shell.run(f"tiercache-disk udev-properties {VOLUME}").output == "TIERCACHE_WRITEBACK=1\n"
+    assert "TIERCACHE_WRITEBACK=1\n" in rig.shell.run(f"tiercache-disk udev-properties {VOLUME}").output
 
     write(rig, 0, "a")
     rig.shell.run(f"tiercache-disk set-mode {VOLUME} writethrough")

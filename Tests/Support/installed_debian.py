@@ -1,5 +1,6 @@
 """Debian on a cached pair, behind our firmware."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +35,12 @@ class Installed:
     def machine(self, *, with_cache=True, **options):
         drives = module(self.cache if with_cache else None, self.backing, boot=True)
         return Machine(drives, firmware=firmware.ovmf("RELEASE"), **options)
+
+
+def backing_state(image):
+    """What a slow drive's superblock says now: initramfs_rig's NONE, CLEAN, DIRTY or STALE."""
+    with image.open("rb") as file:
+        return os.pread(file.fileno(), 1, 4096 + 111)[0] >> 5 & 3
 
 
 def firmware_entry(shell):

@@ -45,6 +45,7 @@ PropertiesCommand (int Count, char **Arguments)
 
   Lock = StateLock ();
   if (LiveBackingRead (DeviceName (Arguments[1]).Text, &Live)) {
+    printf ("TIERCACHE_UUID=%s\n", Live.Uuid.Text);
     printf ("TIERCACHE_WRITEBACK=%d\n", LiveWritesBack (&Live) || StateHas (StateWriteback, Live.Name.Text));
   }
 
