@@ -103,6 +103,7 @@ def test_watch_prints_one_object_a_line_until_interrupted(machine, capsys, monke
 
 
 def test_mode_refuses_writeback_where_the_write_cache_cannot_be_checked(machine, tiercache):
+    assert "is not installed" in tiercache("mode", "writeback", code=1)
     for name in (
         "udev/rules.d/70-tiercache.rules",
         "systemd/system/tiercache.target",

@@ -15,6 +15,7 @@
 #include "System/Visible.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -136,6 +137,7 @@ Step (IN CONST CHAR8 *Volume, IN BCACHE_MODE Mode, OUT BOOLEAN *Done)
 {
   LIVE_BACKING Live;
   BOOLEAN Ok = ReadRunning (Volume, &Live);
+  CHAR8 Refusal[REFUSAL_SIZE];
   int Lock;
 
   // In any other mode, a write over dirty data drops it before the slow drive has the new bytes.
@@ -160,9 +162,11 @@ Step (IN CONST CHAR8 *Volume, IN BCACHE_MODE Mode, OUT BOOLEAN *Done)
     Ok = TellKernel (&Live, Mode);
   }
 
+  // The guard leaves refusals of its own.
+  snprintf (Refusal, sizeof (Refusal), "%s", RefusalText ());
   GuardAll ();
   StateUnlock (Lock);
-  return Ok;
+  return Ok || REFUSE ("%s", Refusal);
 }
 
 BOOLEAN
