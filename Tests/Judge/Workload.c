@@ -2,7 +2,8 @@
   workload KIND TARGET SEED VERSION FIRST COUNT STEPS: writes that can be recognised later, inside a guest.
 
   Each sector repeats its place and its version. Versions count up from VERSION. Once a flush has returned, lines of
-  "first count version" on the drive /dev/disk/notes say what it covered. With STEPS 0, it runs until /run/finish exists.
+  "first count version" on the drive /dev/disk/notes say what it covered. With STEPS 0, it works in bursts until
+  /run/finish exists.
 
     mixed   reads, writes of each kind and flushes, in COUNT sectors from FIRST
     small   the same, with short requests only
@@ -29,6 +30,9 @@
 #define MOST_SECTORS (SIZE_1MB / SECTOR)
 #define FILE_COUNT   3
 #define NOTE_LINE    64
+
+#define MOST_BURST_STEPS        80
+#define MOST_PAUSE_MICROSECONDS 200000
 
 typedef struct {
   _Alignas(SIZE_4KB) CHAR8 Text[SIZE_4KB];
@@ -173,6 +177,16 @@ ReplaceFile (UINT64 Number, UINT64 Sectors, BOOLEAN SyncFirst)
   Report (&mUnflushed);
 }
 
+/// Leaving writeback mode waits for a moment without dirty data, so there are pauses, and an end in any case.
+STATIC BOOLEAN
+BurstsGoOn (UINT64 Step)
+{
+  if (RandomBelow (&mRandom, 3) == 0) {
+    usleep (RandomBelow (&mRandom, MOST_PAUSE_MICROSECONDS));
+  }
+  return (Step < MOST_BURST_STEPS) && (access ("/run/finish", F_OK) != 0);
+}
+
 int
 main (int ArgumentCount, char **Arguments)
 {
@@ -195,7 +209,7 @@ main (int ArgumentCount, char **Arguments)
     mBuffered = Open (Arguments[2], O_RDWR);
   }
 
-  for (UINT64 Step = 0; (Steps == 0) ? (access ("/run/finish", F_OK) != 0) : (Step < Steps); Step++) {
+  for (UINT64 Step = 0; (Steps == 0) ? BurstsGoOn (Step) : (Step < Steps); Step++) {
     if (strcmp (Kind, "fill") == 0) {
       for (UINT64 Left = Count; Left > 0; Left -= MIN (Left, MOST_SECTORS / 4)) {
         Write (mDirect, First + Left - MIN (Left, MOST_SECTORS / 4), MIN (Left, MOST_SECTORS / 4));

@@ -20,6 +20,12 @@ CACHE_SIZE = 32 * MIB
 DATA_OFFSET = MIB // 2
 
 _RELEASED_TOOL = "/released/tiercache-disk"
+# Writeback mode is refused without these. Nothing in the guest runs them.
+_INTEGRATION = {
+    "/usr/lib/udev/rules.d/70-tiercache.rules": "Udev/70-tiercache.rules",
+    "/usr/lib/systemd/system/tiercache.target": "Systemd/tiercache.target",
+    "/usr/lib/systemd/system-sleep/tiercache": "Systemd/system-sleep",
+}
 # More writes than one process makes, so that a later process always writes newer versions.
 _VERSIONS_EACH = 1_000_000
 
@@ -39,10 +45,8 @@ class Product:
         linux = (release.source() if self.released else paths.source_root()) / "Platform/Linux"
         options = "" if self.released else (linux / "Modprobe/tiercache.conf").read_text()
         rules = (linux / "Udev/72-tiercache-tuning.rules").read_text()
-        tune = ""
+        tune = "" if self.released else "case $($tool properties $volume) in *WRITEBACK=1*) return; esac; "
         for name, value in re.findall(r'ATTR\{(bcache/\S+)\}="(\w+)"', rules):
-            if name.endswith("sequential_cutoff") and not self.released:
-                tune += """read -r mode <$slow/bcache/cache_mode; [ "${mode#*'[writeback]'}" != "$mode" ] || """
             tune += f"echo {value} >$slow/{name}; "
         tool = _RELEASED_TOOL if self.released else "/usr/bin/tiercache-disk"
         return (
@@ -157,11 +161,12 @@ class Run:
 @contextmanager
 def start(folder, kernel, volume_size=8 * MIB):
     sizes = {FAST: CACHE_SIZE, SLOW: DATA_OFFSET + volume_size, NOTES: MIB}
+    linux = paths.source_root() / "Platform/Linux"
     guest = Guest(
         Path(__file__).with_name("guest.sh").read_text(),
         modules=("bcache", "crc32c_generic", "ext4"),
         programs=[disktool.path(), workloads.program()],
-        files={_RELEASED_TOOL: release.disk_tool()},
+        files={_RELEASED_TOOL: release.disk_tool()} | {path: linux / name for path, name in _INTEGRATION.items()},
         kernel=kernel,
     )
     with ExitStack() as stack:
