@@ -179,7 +179,8 @@ def test_a_data_disk_is_converted_while_udev_watches(story, tmp_path):
 def distinct_states(computer, job):
     """One state of each kind that a cut can leave, and what the job makes of the partitions."""
     bench = Bench(computer.cache, computer.backing, 512)
-    requests = bench.finish(job)
+    # How much of the erased cache is left makes no difference to a boot, and there are many blocks of it.
+    requests = [each for each in bench.finish(job) if each.device != power_cuts.CACHE or each.offset < MIB]
     end = bench.look()
     table = end.inner or end.outer
     sums = computer.partition_sums(table)

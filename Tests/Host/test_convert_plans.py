@@ -4,11 +4,11 @@ import json
 import shutil
 
 import pytest
-from tiercache.dev.vm import new_image
-from tiercache.system import disktool
 
 from Support.gpt_disks import MIB, make_disk, patch
 from tiercache import process
+from tiercache.dev.vm import new_image
+from tiercache.system import disktool
 
 JOBS = ["create", "enable", "disable", "attach", "carve"]
 
@@ -88,7 +88,7 @@ def test_nothing_to_do_and_a_missing_drive(tmp_path):
     again, _ = tool(*words)
     assert (again["steps"], again["changed"], again["result"]) == ([], False, None)
     assert "already cached" in again["notes"][0]
-    words[2].unlink()
+    words[2] = tmp_path / "missing\x1b[2J"
     answer, log = tool(*words)
-    assert "No such file" in answer["refusal"]
+    assert "missing?[2J: No such file" in answer["refusal"]
     assert log == ""

@@ -10,7 +10,7 @@
 #include "Boot/Listed.h"
 #include "Boot/Start.h"
 #include "Common/Device.h"
-#include "Common/Host.h"
+#include "Common/LibraryServices.h"
 #include "Common/Owners.h"
 #include "Common/Refusal.h"
 #include "Runtime/Guard.h"
@@ -41,7 +41,7 @@ STATIC BOOLEAN
 WaitsForBacking (IN CONST BCACHE_MEMBER *Cache)
 {
   SLOT_KINDS Kinds = { FALSE, FALSE };
-  BCACHE_STATUS Status = BcacheListSlots (&gHost, Cache, NoteSlotKind, &Kinds);
+  BCACHE_STATUS Status = BcacheListSlots (&gLibraryServices, Cache, NoteSlotKind, &Kinds);
 
   if (Status == BcacheOk) {
     return Kinds.HasBacking && !Kinds.HasFlashOnly;

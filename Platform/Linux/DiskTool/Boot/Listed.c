@@ -8,7 +8,7 @@
 #include "Boot/Problem.h"
 #include "Boot/Start.h"
 #include "Common/Device.h"
-#include "Common/Host.h"
+#include "Common/LibraryServices.h"
 #include "Runtime/Kernel.h"
 #include "Runtime/Mark.h"
 #include "System/State.h"
@@ -120,7 +120,12 @@ JudgeAfresh (IN CONST HAND_OFF_VOLUME *Entry, IN VISIBLE *Visible, IN OUT BCACHE
   VOLUME Volume;
 
   VolumeOpen (
-    &Volume, &gHost, Backing, Visible->List, Visible->Count, Consented ? VolumeChoiceRunUncached : VolumeChoiceNone);
+    &Volume,
+    &gLibraryServices,
+    Backing,
+    Visible->List,
+    Visible->Count,
+    Consented ? VolumeChoiceRunUncached : VolumeChoiceNone);
 
   // What is beyond our limits may be within the kernel's.
   May = (Volume.Verdict == VerdictCached) || (Volume.Verdict == VerdictUncached) ||

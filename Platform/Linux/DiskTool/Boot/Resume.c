@@ -95,6 +95,10 @@ CarryOutOnIdleDisks (IN OUT REQUEST *Request)
     StateWrite (StateFlag, FLAG_CONVERTED, "");
   }
 
+  if (Session->Warning[0] != '\0') {
+    Note ("%s", Session->Warning);
+  }
+
   free (Session);
   (VOID) SYSTEM_RUN ("udevadm", "settle");
   if (SYSTEM_RUN ("lvm", "version")) {

@@ -7,7 +7,7 @@
 #include "Boot/Trust.h"
 #include "Boot/Empty.h"
 #include "Common/Device.h"
-#include "Common/Host.h"
+#include "Common/LibraryServices.h"
 #include "Common/Owners.h"
 #include "Runtime/Kernel.h"
 #include "Runtime/Mark.h"
@@ -37,7 +37,7 @@ Examine (IN CONST BCACHE_MEMBER *Cache, IN CONST BCACHE_MEMBER *Backing)
     return BcacheOk;
   }
 
-  Status = BcacheOpenMap (&gHost, Cache, Backing, 0, &Figures, &Map);
+  Status = BcacheOpenMap (&gLibraryServices, Cache, Backing, 0, &Figures, &Map);
   BcacheCloseMap (Map);
 
   // What is beyond our limits may be within the kernel's.
@@ -81,7 +81,7 @@ Mend (IN CONST BCACHE_MEMBER *Cache, IN OUT BCACHE_MEMBER *Backing)
 
   Writable.Device = &File.Device;
   Mended = OpenByName (&File, MemberName (Backing).Text, FILE_DEVICE_WRITE | FILE_DEVICE_SHARED) &&
-           (BcacheOpenMap (&gHost, Cache, &Writable, 0, &Figures, &Map) == BcacheOk) &&
+           (BcacheOpenMap (&gLibraryServices, Cache, &Writable, 0, &Figures, &Map) == BcacheOk) &&
            (BcacheFinishJournalledWrites (Map) == BcacheOk);
   BcacheCloseMap (Map);
   FileDeviceClose (&File);
@@ -102,7 +102,7 @@ MayEmpty (IN CONST BCACHE_MEMBER *Cache, IN CONST START *Starts, IN UINTN Count)
     May = May && (Starts[Index].Kind == StartCold);
   }
 
-  May = May && (OwnersOfCache (&gHost, Cache, Backings, Count) == OwnersOnlyThese);
+  May = May && (OwnersOfCache (&gLibraryServices, Cache, Backings, Count) == OwnersOnlyThese);
   free (Backings);
   return May;
 }
@@ -115,7 +115,8 @@ EmptyAndRestoreName (IN OUT BCACHE_MEMBER *Cache, IN CONST START *Starts, IN UIN
   BCACHE_MEMBER Named = *Backing;
 
   // Several backings of one cache could be clones of each other, which must keep different UUIDs.
-  BOOLEAN Renamed = (Count == 1) && !Starts->Running && OwnersLastUuid (&gHost, Cache, Backing, Named.DeviceUuid) &&
+  BOOLEAN Renamed = (Count == 1) && !Starts->Running &&
+                    OwnersLastUuid (&gLibraryServices, Cache, Backing, Named.DeviceUuid) &&
                     (memcmp (Named.DeviceUuid, Backing->DeviceUuid, BCACHE_UUID_SIZE) != 0);
 
   if (!EmptyBegin (Cache)) {

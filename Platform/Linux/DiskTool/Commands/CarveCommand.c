@@ -6,7 +6,7 @@
 
 #include "Commands/Commands.h"
 #include "Commands/Outcome.h"
-#include "Common/Host.h"
+#include "Common/LibraryServices.h"
 #include "Common/Refusal.h"
 #include "Convert/Carve.h"
 #include "System/TargetPlace.h"
@@ -45,7 +45,7 @@ Carve (IN CONST OPTIONS *Options)
 {
   TARGET Drive = { .Device = NULL };
   TARGET Esp = { .Device = NULL };
-  CARVING Carving = { .Host = &gHost, .EspOnly = Options->EspOnly != 0, .Wipe = Options->Wipe != 0 };
+  CARVING Carving = { .Host = &gLibraryServices, .EspOnly = Options->EspOnly != 0, .Wipe = Options->Wipe != 0 };
   OUTCOME Outcome = { .Json = Options->Json != 0, .ShowPlan = Options->DryRun != 0, .Outline = &Carving.Plan.Outline };
   BOOLEAN Ok = Open (Options, &Drive, &Esp);
   int Code;

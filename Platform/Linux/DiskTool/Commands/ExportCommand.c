@@ -5,7 +5,7 @@
 **/
 
 #include "Commands/Commands.h"
-#include "Common/Host.h"
+#include "Common/Progress.h"
 #include "Rescue/Export.h"
 
 #include <stdio.h>

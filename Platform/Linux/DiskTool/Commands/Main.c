@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "Commands/Commands.h"
-#include "Common/Host.h"
+#include "Common/Progress.h"
 #include "Common/Refusal.h"
 
 typedef struct {

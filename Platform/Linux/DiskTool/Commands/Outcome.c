@@ -6,7 +6,7 @@
 
 #include "Commands/Outcome.h"
 #include "Commands/Commands.h"
-#include "Common/Host.h"
+#include "Common/Progress.h"
 #include "Common/Json.h"
 #include "Common/Refusal.h"
 

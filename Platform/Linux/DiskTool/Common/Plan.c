@@ -6,7 +6,7 @@
 
 #include "Common/Plan.h"
 #include "Common/Device.h"
-#include "Common/Host.h"
+#include "Common/Progress.h"
 #include "Common/Refusal.h"
 
 #include <Library/BaseMemoryLib.h>

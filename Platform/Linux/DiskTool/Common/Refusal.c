@@ -6,6 +6,7 @@
 
 #include "Common/Refusal.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,6 +24,14 @@ RefusalSet (IN CONST CHAR8 *Format, ...)
   va_start (Arguments, Format);
   vsnprintf (Text, sizeof (Text), Format, Arguments);
   va_end (Arguments);
+
+  // A path may hold a terminal's control codes.
+  for (CHAR8 *Letter = Text; *Letter != '\0'; Letter++) {
+    if (iscntrl ((UINT8)*Letter) && (*Letter != '\n')) {
+      *Letter = '?';
+    }
+  }
+
   memcpy (mRefusal, Text, strlen (Text) + 1);
 }
 

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "Common/Host.h"
+#include "Common/Progress.h"
 #include "Common/Refusal.h"
 #include "Rescue/Export.h"
 

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-#include "Common/Host.h"
+#include "Common/LibraryServices.h"
 #include "Common/Refusal.h"
 
 /** The verdict is about the backing if there is one, and otherwise about the cache. **/
@@ -96,7 +96,7 @@ PairOpen (OUT PAIR *Pair, IN CHAR8 *CONST *Paths, IN UINTN Count, IN UINT32 Flag
     Head = Members[1];
   }
 
-  VolumeOpen (&Pair->Volume, &gHost, Head, Members, Pair->Count, Choice);
+  VolumeOpen (&Pair->Volume, &gLibraryServices, Head, Members, Pair->Count, Choice);
   VolumeDescribe (&Pair->Volume, Pair->Message, sizeof (Pair->Message));
   return TRUE;
 }

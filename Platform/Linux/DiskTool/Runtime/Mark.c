@@ -5,7 +5,7 @@
 **/
 
 #include "Runtime/Mark.h"
-#include "Common/Host.h"
+#include "Common/LibraryServices.h"
 #include "Runtime/Kernel.h"
 #include "System/State.h"
 #include "System/Table.h"
@@ -83,7 +83,8 @@ MarkRelease (IN OUT BCACHE_MEMBER *Backing)
   BCACHE_MEMBER Now;
   FILE_DEVICE File;
   BOOLEAN Done = OpenUnchanged (&File, Backing, FILE_DEVICE_SHARED, &Now) && !KernelHolds (MemberName (Backing).Text) &&
-                 (Now.State != BcacheStateDirty) && (BcacheReleaseBacking (&gHost, &Now, BcacheStateStale) == BcacheOk);
+                 (Now.State != BcacheStateDirty) &&
+                 (BcacheReleaseBacking (&gLibraryServices, &Now, BcacheStateStale) == BcacheOk);
 
   FileDeviceClose (&File);
   if (Done) {

@@ -6,7 +6,7 @@
 
 #include "Runtime/Mode.h"
 #include "Common/Device.h"
-#include "Common/Host.h"
+#include "Common/Progress.h"
 #include "Common/Refusal.h"
 #include "Runtime/Guard.h"
 #include "Runtime/Kernel.h"

@@ -5,9 +5,11 @@
 **/
 
 #include "Runtime/Session.h"
-#include "Common/Host.h"
+#include "Common/LibraryServices.h"
+#include "Common/Progress.h"
 #include "Common/Refusal.h"
 #include "Convert/Planner.h"
+#include "System/State.h"
 #include "System/Users.h"
 
 #include <Library/BaseMemoryLib.h>
@@ -45,7 +47,7 @@ OpenAndPlan (IN OUT SESSION *Session, IN TARGET_ACCESS Access, IN OUT JOB *Job)
   Job->Kind = Session->Kind;
   Job->Flags = Session->Flags;
   Job->AtNextBoot = Session->AtNextBoot;
-  Job->Host = &gHost;
+  Job->Host = &gLibraryServices;
   Job->Backing = Session->Backing.Device;
   Job->Cache = (Session->Cache != NULL) ? Session->Cache->Device : NULL;
   if (!JobPlan (Job)) {
@@ -133,9 +135,19 @@ SessionRun (IN OUT SESSION *Session)
     return TRUE;
   }
 
+  if (!UsersStop (Session->Cache, &Session->Backing)) {
+    return FALSE;
+  }
+
+  // Waits for any process that saw the volume running, and may still write its superblock. The lock is not kept,
+  // because udev holds a drive while its helpers wait for this lock.
+  if (Running) {
+    StateUnlock (StateLock ());
+  }
+
   // Only the plan that is made once Linux has let go can be trusted. It too must be the one that was shown.
   Job = AllocateOrExit (sizeof (*Job));
-  Ok = UsersStop (Session->Cache, &Session->Backing) && OpenAndPlan (Session, TargetToWrite, Job);
+  Ok = OpenAndPlan (Session, TargetToWrite, Job);
   if (Ok) {
     Session->Wrote = Session->Outline.StepCount != 0;
     Ok = PlanRun (&Job->Plan, Log);

@@ -43,7 +43,7 @@ SessionCheckIdle (IN CONST SESSION *Session);
 BOOLEAN
 SessionPreview (IN OUT SESSION *Session);
 
-/** Takes the devices, plans the job, and carries it out. **/
+/** Takes the devices, plans the job, and carries it out. The caller must not hold StateLock(). **/
 BOOLEAN
 SessionRun (IN OUT SESSION *Session);
 

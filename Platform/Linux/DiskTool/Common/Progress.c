@@ -1,17 +1,13 @@
 /** @file
-  Memory, randomness and progress for the libraries, on Linux.
+  Shows how far a long task has got.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
-#include "Common/Host.h"
-#include "Common/Refusal.h"
+#include "Common/Progress.h"
 
-#include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #define BAR "##############################"
@@ -49,39 +45,3 @@ ShowProgress (IN CONST CHAR8 *Task, IN UINT64 Done, IN UINT64 Total)
     BreakProgress ();
   }
 }
-
-STATIC VOID *
-Allocate (BCACHE_HOST *This, UINTN Size)
-{
-  (void)This;
-  return malloc (Size);
-}
-
-STATIC VOID
-Free (BCACHE_HOST *This, VOID *Memory)
-{
-  (void)This;
-  free (Memory);
-}
-
-STATIC VOID
-Random (BCACHE_HOST *This, UINT8 *Bytes)
-{
-  (void)This;
-  while (getrandom (Bytes, BCACHE_UUID_SIZE, 0) != BCACHE_UUID_SIZE) {
-    if (errno != EINTR) {
-      RefusalFatal ("Linux gives no random numbers, so no UUID can be made.");
-    }
-  }
-}
-
-STATIC VOID
-Progress (BCACHE_HOST *This, BCACHE_TASK Task, UINT64 Done, UINT64 Total)
-{
-  (void)This;
-  if (Task == BcacheTaskWriteBack) {
-    ShowProgress ("Writing back", Done, Total);
-  }
-}
-
-BCACHE_HOST gHost = { Allocate, Free, Random, Progress };

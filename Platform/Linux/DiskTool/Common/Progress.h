@@ -1,16 +1,13 @@
 /** @file
-  Memory, randomness and progress for the libraries, on Linux.
+  Shows how far a long task has got.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
-#ifndef HOST_H_
-#define HOST_H_
+#ifndef PROGRESS_H_
+#define PROGRESS_H_
 
-#include <Library/BcacheLib.h>
-
-/// Shows the progress of a write-back.
-extern BCACHE_HOST gHost;
+#include <Base.h>
 
 /** Draws a bar on standard error if that is a terminal, or else a line at every tenth. Ends at Done == Total. **/
 VOID
