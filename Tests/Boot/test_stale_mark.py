@@ -6,11 +6,13 @@ from dataclasses import replace
 
 import pytest
 
+from Bench.linux.stacks import WRITEBACK_SETTINGS
 from Support import initramfs_rig, release
 from Support.hand_off_tables import table
 from Support.initramfs_rig import CLEAN, DATA_OFFSET, DIRTY, INTEGRATION, NONE, STALE, WRITEBACK, WRITETHROUGH
 from tiercache import process
 from tiercache.system import disktool
+from tiercache.volume.sysfs import parse_amount
 
 VOLUME = "$(ls /dev/bcache[0-9])"
 SETTINGS = "/sys/block/bcache[0-9]/bcache"
@@ -196,6 +198,8 @@ def test_writeback_mode_has_no_mark_and_lets_no_write_pass_the_cache_by(rig):
     rig.shell.run(f"echo 4194304 >$(echo {SETTINGS})/sequential_cutoff; tiercache-disk guard")
     names = ["sequential_cutoff", "writeback_percent", "cache/congested_write_threshold_us", "cache/errors"]
     assert [rig.sysfs("backing", name) for name in names] == ["0.0k", "0", "0", "unregister [panic]"]
+    for name, value in WRITEBACK_SETTINGS.items():
+        assert parse_amount(rig.sysfs("backing", name.removeprefix("bcache/"))) == int(value)
     assert "TIERCACHE_WRITEBACK=1\n" in rig.shell.run(f"tiercache-disk udev-properties {VOLUME}").output
 
     write(rig, 0, "a")

@@ -12,6 +12,7 @@ from tiercache.volume.sysfs import parse_amount
 
 MODES = ("writethrough", "writeback")
 RULE = "Platform/Linux/Udev/72-tiercache-tuning.rules"
+MODULE_OPTIONS = "Platform/Linux/Modprobe/tiercache.conf"
 # Where `tiercache-disk create` starts the volume. The other stacks use the same place.
 DATA_OFFSET = 512 * model.KIB
 
@@ -21,6 +22,8 @@ WRITE_THRESHOLD = "bcache/cache/congested_write_threshold_us"
 JOURNAL_DELAY = "bcache/cache/journal_delay_ms"
 # The kernel's own values of the settings that have to be scaled.
 KERNEL_DEFAULTS = {CUTOFF: "4194304", READ_THRESHOLD: "2000", WRITE_THRESHOLD: "20000", JOURNAL_DELAY: "100"}
+# What the guard sets in writeback mode. Tests/Boot/test_stale_mark.py checks that.
+WRITEBACK_SETTINGS = {CUTOFF: "0", "bcache/writeback_percent": "0", "bcache/writeback_delay": "1"}
 
 
 def read_rule(text: str) -> dict[str, str]:
@@ -59,12 +62,14 @@ class Stack:
     mode: str = "writethrough"
     settings: Mapping[str, str] = field(default_factory=dict)
     slow: model.Half = model.SLOW
+    module_options: str = ""
 
     def commands(self, cache_size: int, backing_size: int, *, streams: bool) -> list[str]:
         """For the guest's shell."""
         if self.driver == "bcache":
             settings = {"bcache/cache_mode": self.mode} | scaled(self.settings, streams=streams)
             return [
+                f"rmmod bcache && insmod /modules/*-bcache.ko {self.module_options}",
                 "echo /dev/disk/cache >/sys/fs/bcache/register",
                 "echo /dev/disk/backing >/sys/fs/bcache/register",
                 "wait_for /sys/block/bcache0/bcache/cache",
@@ -106,9 +111,13 @@ def dm_cache(mode: str) -> Stack:
 
 
 def ours(mode: str) -> Stack:
-    """bcache with the shipped rule. Our writeback mode turns the slow drive's volatile cache off."""
+    """bcache with the shipped rule and options. Our writeback mode has its own settings, and no write cache."""
+    settings = read_rule((paths.source_root() / RULE).read_text())
+    options = (paths.source_root() / MODULE_OPTIONS).read_text().partition("\noptions bcache ")[2].strip()
+    if mode == "writeback":
+        settings |= WRITEBACK_SETTINGS
     slow = model.SLOW_WITHOUT_WRITE_CACHE if mode == "writeback" else model.SLOW
-    return Stack(f"TierCache, {mode}", "bcache", mode, read_rule((paths.source_root() / RULE).read_text()), slow)
+    return Stack(f"TierCache, {mode}", "bcache", mode, settings, slow, options)
 
 
 def readers() -> list[Stack]:
