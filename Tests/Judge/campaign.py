@@ -64,7 +64,9 @@ class Campaign:
         wrong = []
         for recording in _life(self.rig, workload, mode, other_mode, chance):
             for phase in recording.phases:
-                for cut in recording.cuts(phase, cuts_each * (2 if phase.name == "load" else 1), chance):
+                for cut in recording.cuts(
+                    phase, cuts_each * (2 if phase.name in ("load", "mode change") else 1), chance
+                ):
                     state = recording.state(cut)
                     self.counts[phase.mode, phase.name, workload.name] += 1
                     if findings := verdict.judge(self.rig, workload, state, chance):
@@ -92,7 +94,7 @@ def soak(rig, capsys):
     campaign = Campaign(rig)
     wrong = []
     for mode, other_mode in itertools.permutations(MODES, 2):
-        wrong += campaign.live(Sectors(), mode, other_mode, 4)
+        wrong += campaign.live(Sectors(), mode, other_mode, 3)
     for mode, other_mode in zip(MODES, MODES[1:] + MODES[:1], strict=True):
         wrong += campaign.live(Files(), mode, other_mode, 3)
     with capsys.disabled():

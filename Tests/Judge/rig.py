@@ -133,7 +133,7 @@ class Run:
         return self.recording.phases[-1]
 
     def start(self, name, command="start"):
-        return self.step(name, f"{command} {' '.join(self._chance.sample([FAST, SLOW], 2))}")
+        return self.step(name, f"{command} {' '.join(self._chance.sample([FAST, SLOW], 2))} && tune")
 
     def work(self, jobs, steps):
         return self.step("load", f"{self._begin(jobs, steps)} && end_work")
@@ -143,7 +143,7 @@ class Run:
         if jobs:
             self.rig.run(f"{self._begin(jobs, 0)} && usleep 300000")
         ending = " && usleep 200000 && end_work" if jobs else ""
-        phase = self.step("mode change", f"set_mode {mode}{ending}", f"{self.mode} to {mode}")
+        phase = self.step("mode change", f"set_mode {mode} && tune{ending}", f"{self.mode} to {mode}")
         self.mode = mode
         return phase
 

@@ -76,8 +76,6 @@ def write_back_is_not_flushed(rig, chance):
         run.stop()
     with rig.record(run.recording.end_state(chance, {FAST: "everything", SLOW: "everything"}), chance) as run:
         run.start("warm start", "start_without_tool" if rig.product.released else "start")
-        # Without the tuning, a busy host can make the writes bypass the cache.
-        rig.run("tune")
         rig.run("cd $slow/bcache; echo 0 >writeback_running; echo 0 >writeback_percent; echo 0 >writeback_delay; cd /")
         run.work([("fill", 0, MIB // SECTOR)], 1)
         rig.run("echo 1 >$slow/bcache/writeback_running; await grep -q clean $slow/bcache/state")
