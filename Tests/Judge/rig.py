@@ -26,6 +26,9 @@ _INTEGRATION = {
     "/usr/lib/systemd/system/tiercache.target": "Systemd/tiercache.target",
     "/usr/lib/systemd/system-sleep/tiercache": "Systemd/system-sleep",
 }
+_SKIP_IN_WRITEBACK = (
+    "case $($tool udev-properties $volume) in *WRITEBACK=0*) ;; *WRITEBACK=1*) return 0 ;; *) return 1 ;; esac; "
+)
 # More writes than one process makes, so that a later process always writes newer versions.
 _VERSIONS_EACH = 1_000_000
 
@@ -45,7 +48,7 @@ class Product:
         linux = (release.source() if self.released else paths.source_root()) / "Platform/Linux"
         options = "" if self.released else (linux / "Modprobe/tiercache.conf").read_text()
         rules = (linux / "Udev/72-tiercache-tuning.rules").read_text()
-        tune = "" if self.released else "case $($tool properties $volume) in *WRITEBACK=1*) return; esac; "
+        tune = "" if self.released else _SKIP_IN_WRITEBACK
         for name, value in re.findall(r'ATTR\{(bcache/\S+)\}="(\w+)"', rules):
             tune += f"echo {value} >$slow/{name}; "
         tool = _RELEASED_TOOL if self.released else "/usr/bin/tiercache-disk"
