@@ -156,6 +156,7 @@ def test_a_running_volume_whose_slow_drive_says_stale(tmp_path):
     says "already cached" attach $pair
     refuses "is not its cache" enable --cache /dev/disk/spare --backing $disk
     refuses "is not the cache of" disable --cache /dev/disk/spare --backing $disk
+    says "Erase the cache" disable $pair --at-next-boot --dry-run
     json disable $pair --dry-run | grep "Erase the cache"
     refuses "changed since the plan" disable $pair --plan-id 0
     grep -q clean /sys/block/$volume/bcache/state

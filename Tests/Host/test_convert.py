@@ -282,6 +282,15 @@ def test_attach_changes_no_data_and_both_identities(pair):
     assert inner_disk(pair).read_bytes() == volume
 
 
+def test_one_drive_of_an_md_array_is_left_alone(pair):
+    new_image(pair.backing, 5 * MIB)
+    pair.do("create")
+    place = 5 * MIB - 8192
+    patch(pair.backing, place, struct.pack("<II136xQ", 0xA92B4EFC, 1, place // 512))
+    new_image(pair.cache, 32 * MIB)
+    pair.refuses("attach", "md array")
+
+
 def test_a_hibernated_volume_is_not_disabled(pair):
     pair.do("enable")
     patch(pair.backing, 2 * MIB + 4086, b"S1SUSPEND")

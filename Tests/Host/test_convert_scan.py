@@ -15,11 +15,6 @@ NAND = ("H10 HBRPEKNX0202A NVMe INTEL 512GB", "PHTE9382004A512B-1", 0x8410, 512_
 OPTANE = ("H10 HBRPEKNX0202AO NVMe INTEL 32GB", "PHTE9382004A512B-2", 0x8510, 29_260_513_280)
 
 
-@pytest.fixture(autouse=True)
-def sysroot(tmp_path, monkeypatch):
-    monkeypatch.setenv("TIERCACHE_SYSROOT", str(tmp_path))
-
-
 def write(folder, **files):
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():

@@ -10,12 +10,12 @@
 **/
 
 #include "Convert/Planner.h"
+#include "Common/LibraryServices.h"
 #include "Common/Refusal.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 typedef struct {
@@ -87,35 +87,11 @@ ImageOpen (OUT IMAGE *Image, IN UINT64 Number, IN CONST CHAR8 *Path, IN CONST CH
   return &Image->Device;
 }
 
-STATIC VOID *
-HostAllocate (BCACHE_HOST *This, UINTN Size)
-{
-  (VOID) This;
-  return malloc (Size);
-}
-
-STATIC VOID
-HostFree (BCACHE_HOST *This, VOID *Memory)
-{
-  (VOID) This;
-  free (Memory);
-}
-
-STATIC VOID
-HostRandom (BCACHE_HOST *This, UINT8 *Bytes)
-{
-  (VOID) This;
-  if (getrandom (Bytes, BCACHE_UUID_SIZE, 0) != BCACHE_UUID_SIZE) {
-    abort ();
-  }
-}
-
 int
 main (int Count, char **Words)
 {
   STATIC JOB Job;
   STATIC IMAGE Images[2];
-  STATIC BCACHE_HOST Host = { HostAllocate, HostFree, HostRandom, NULL };
   BOOLEAN Done;
 
   if ((Count < 7) || ((mLog = fopen (Words[6], "w")) == NULL)) {
@@ -131,7 +107,7 @@ main (int Count, char **Words)
   }
 
   Job.Flags = (UINT32)strtoul (Words[2], NULL, 0);
-  Job.Host = &Host;
+  Job.Host = &gLibraryServices;
   Job.Cache = ImageOpen (&Images[0], 0, Words[4], Words[3]);
   Job.Backing = ImageOpen (&Images[1], 1, Words[5], Words[3]);
   Done = JobPlan (&Job) && PlanRun (&Job.Plan, stdout);
