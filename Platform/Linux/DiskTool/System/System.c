@@ -108,6 +108,8 @@ BOOLEAN
 SystemWriteWith (IN PATH Path, IN int Flags, IN CONST CHAR8 *Text)
 {
   int File = open (Path.Text, O_WRONLY | O_CLOEXEC | Flags, 0644);
+  CHAR8 *Line;
+  int Length;
   BOOLEAN Written;
   int Error;
 
@@ -115,8 +117,11 @@ SystemWriteWith (IN PATH Path, IN int Flags, IN CONST CHAR8 *Text)
     return FALSE;
   }
 
-  Written = dprintf (File, "%s\n", Text) > 0;
+  // Not dprintf(), which gives up on a file where it cannot ask for the position, such as /dev/kmsg.
+  Length = asprintf (&Line, "%s\n", Text);
+  Written = (Length > 0) && (write (File, Line, (UINTN)Length) == Length);
   Error = errno;
+  free ((Length > 0) ? Line : NULL);
   close (File);
   errno = Error;
   return Written;
