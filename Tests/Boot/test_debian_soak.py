@@ -88,7 +88,8 @@ def test_a_restart_leaves_the_root_and_a_data_volume_warm(tmp_path, generator):
     mount = "until [ -e /dev/disk/by-label/data ]; do sleep 1; done; mount /dev/disk/by-label/data /srv"
 
     with boot(machine) as shell:
-        shell.run(f"{WAIT_FOR_UNITS}; {mount}; head -c 3M /dev/urandom >/srv/file; sync; tiercache pin --refresh")
+        shell.run(f"{WAIT_FOR_UNITS}; {mount}; head -c 3M /dev/urandom >/srv/file; sync")
+        shell.run("tiercache pin /srv/file; tiercache unpin /srv/file")
         names = shell.run("ls /dev/bcache/by-uuid").output
         assert (backing_state(system.backing), backing_state(slow), len(names.split())) == (STALE, STALE, 2)
         shell.power_off()
@@ -100,7 +101,7 @@ def test_a_restart_leaves_the_root_and_a_data_volume_warm(tmp_path, generator):
         shell.run(f"{WAIT_FOR_UNITS}; {mount}")
         before = shell.vm.block_stats()["slow"]["rd_bytes"]
         shell.run("dd if=/srv/file of=/dev/null bs=64k iflag=direct")
-        assert shell.vm.block_stats()["slow"]["rd_bytes"] - before < 1 << 20
+        assert shell.vm.block_stats()["slow"]["rd_bytes"] - before < (3 << 20) // 100
         assert shell.run("ls /dev/bcache/by-uuid").output == names
         if generator == "dracut":
             # As LVM or LUKS would, which makes dracut shut down from its own image.
