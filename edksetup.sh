@@ -2,7 +2,7 @@
 # Source this from bash or zsh, then run `build` as in any EDK II tree. EDK2_PATH selects an EDK II checkout.
 
 tiercache_edksetup() {
-  local root environment
+  local root environment previous=${PACKAGES_PATH:-}
   root=$(cd "$(dirname "$1")" && pwd) || return
   if [ ! -f "$root/TierCachePkg/TierCachePkg.dec" ]; then
     echo "edksetup.sh: change to the TierCache checkout first." >&2
@@ -11,6 +11,12 @@ tiercache_edksetup() {
   "$root/Scripts/bootstrap.sh" firmware || return
   environment=$(PYTHONPATH="$root/Scripts" python3 -m tiercache.dev.firmware --environment) || return
   eval "$environment"
+  # Keep the caller's own packages, and add nothing when this is sourced again.
+  case ":$previous:" in
+    ::) ;;
+    *":$PACKAGES_PATH:"*) PACKAGES_PATH=$previous ;;
+    *) PACKAGES_PATH=$PACKAGES_PATH:$previous ;;
+  esac
   echo "WORKSPACE is $root. Run 'build' for OVMF, or 'build -p TierCachePkg/TierCachePkg.dsc' for the drivers alone."
 }
 

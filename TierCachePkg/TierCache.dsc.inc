@@ -6,14 +6,13 @@
 #  SPDX-License-Identifier: BSD-2-Clause-Patent
 ##
 
-[LibraryClasses]
-  BcacheLib|TierCachePkg/Library/BcacheLib/BcacheLib.inf
-  Crc64Lib|TierCachePkg/Library/Crc64Lib/Crc64Lib.inf
-  ModuleLib|TierCachePkg/Library/ModuleLib/ModuleLib.inf
-  TextLib|TierCachePkg/Library/TextLib/TextLib.inf
-  TierCacheClientLib|TierCachePkg/Library/TierCacheClientLib/TierCacheClientLib.inf
-  VolumeLib|TierCachePkg/Library/VolumeLib/VolumeLib.inf
-
+# Our libraries apply to our drivers only, so the platform may have its own classes with the same names.
 [Components.X64]
-  TierCachePkg/TierCacheDxe/TierCacheDxe.inf
-  TierCachePkg/TierCacheSetupDxe/TierCacheSetupDxe.inf
+  TierCachePkg/TierCacheDxe/TierCacheDxe.inf {
+    <LibraryClasses>
+!include TierCachePkg/TierCacheLibs.dsc.inc
+  }
+  TierCachePkg/TierCacheSetupDxe/TierCacheSetupDxe.inf {
+    <LibraryClasses>
+!include TierCachePkg/TierCacheLibs.dsc.inc
+  }

@@ -32,6 +32,7 @@
   UefiHiiServicesLib|MdeModulePkg/Library/UefiHiiServicesLib/UefiHiiServicesLib.inf
   UefiLib|MdePkg/Library/UefiLib/UefiLib.inf
   UefiRuntimeServicesTableLib|MdePkg/Library/UefiRuntimeServicesTableLib/UefiRuntimeServicesTableLib.inf
+!include TierCachePkg/TierCacheLibs.dsc.inc
 !if $(TARGET) == RELEASE
   DebugLib|MdePkg/Library/BaseDebugLibNull/BaseDebugLibNull.inf
 !else
@@ -40,6 +41,8 @@
 [PcdsFixedAtBuild]
   # Print, and stop at a failed assertion.
   gEfiMdePkgTokenSpaceGuid.PcdDebugPropertyMask|0x2F
+  # Errors, warnings and information.
+  gEfiMdePkgTokenSpaceGuid.PcdDebugPrintErrorLevel|0x80000042
 !endif
 
 !include TierCachePkg/TierCache.dsc.inc
@@ -55,12 +58,16 @@
 [BuildOptions]
   RELEASE_*_*_CC_FLAGS = -DMDEPKG_NDEBUG
 
+  # Without assertions, EDK II's own libraries set variables that they never read. Its GCC flags allow that already.
+  CLANGPDB:RELEASE_*_*_CC_FLAGS = -Wno-unused-but-set-variable
+
   # No time stamp or build path in the image.
   RELEASE_*_*_GENFW_FLAGS = --zero
 
   # 4 KiB sections, so that firmware can make code read-only and data non-executable.
-  GCC:*_*_*_DLINK_FLAGS  = -z common-page-size=0x1000
-  MSFT:*_*_*_DLINK_FLAGS = /ALIGN:4096
+  CLANGPDB:*_*_*_DLINK_FLAGS = /ALIGN:4096
+  GCC:*_*_*_DLINK_FLAGS      = -z common-page-size=0x1000
+  MSFT:*_*_*_DLINK_FLAGS     = /ALIGN:4096
 
   # The ELF file is only a step to the PE image, so the flags of its stack and segments mean nothing.
   GCC:*_*_*_DLINK_FLAGS = -z noexecstack $(TIERCACHE_DLINK_FLAGS)

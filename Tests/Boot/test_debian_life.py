@@ -184,7 +184,7 @@ def test_the_write_cache_follows_the_mode_and_survives_a_controller_reset(second
 
 
 def test_a_dirty_system_without_its_cache_explains_itself(third):
-    assert "the newest data is only in the cache. Reconnect the cache drive" in third.refusal
+    assert "the newest data is only in the cache. Reconnect the fast drive" in third.refusal
 
 
 def test_the_new_kernel_boots_after_a_power_cut_and_status_shows_the_reconstruction(third):

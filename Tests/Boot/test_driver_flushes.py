@@ -6,16 +6,10 @@ import pytest
 
 from Support import layered, setup_page, volume_shell
 from Support.layered import DIRTY, SECTOR
-from Support.volume_shell import both_builds, drives
+from Support.volume_shell import both_builds, drives, failing_flushes
 
 READ_ONLY = r".*\. Read-only until Linux starts, as firmware cannot flush the drive of \d+ \w+"
 NOT_OFFERED = 0x3
-
-
-def failing_flushes(path):
-    """blkdebug rules under which every flush after a write fails."""
-    path.write_text('[inject-error]\nevent = "flush_to_disk"\niotype = "flush"\nerrno = "5"\n')
-    return path
 
 
 def assert_writes_are_flushed(shell, **buses):

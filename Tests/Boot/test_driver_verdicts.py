@@ -52,10 +52,10 @@ def erased_cache(pair):
     [
         ("dirty", unknown_feature, None, [CACHE, "unknown feature", "not started", "Update TierCache"]),
         ("dirty", cloned_backing, None, ["clone with the same UUID", "not started", "Unplug the copy"]),
-        ("dirty", without_backing, None, [CACHE, "backing drive is missing", "Connect the backing"]),
+        ("dirty", without_backing, None, [CACHE, "slow drive is missing", "Connect the slow drive"]),
         ("detached", without_cache, "rw", [BACKING, "no cache attached", "running uncached", "tiercache attach"]),
         ("dirty", obsolete_layout, "ro", [CACHE, "obsolete bucket layout", "read-only", "tiercache export"]),
-        ("dirty", without_cache, None, [BACKING, "missing its cache", "not started", "Reconnect the cache"]),
+        ("dirty", without_cache, None, [BACKING, "missing its cache", "not started", "Reconnect the fast drive"]),
         ("dirty", erased_cache, None, [CACHE, "no readable journal", "not started", "salvage"]),
         ("writeback", without_cache, None, [BACKING, "missing its cache", "not started", "Run without the cache"]),
         ("writethrough", without_cache, "rw", [BACKING, "missing its cache", "warning: running uncached"]),

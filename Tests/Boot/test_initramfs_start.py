@@ -153,7 +153,7 @@ def test_a_reset_during_reattachment_revives_no_old_data(rig, ours):
 
 def test_a_dirty_backing_is_never_started_alone(rig):
     entry = without_cache(rig, "dirty-without-cache", state=DIRTY)
-    assert_stops_untouched(rig, table(entry), "only in the cache", "Reconnect the cache drive")
+    assert_stops_untouched(rig, table(entry), "only in the cache", "Reconnect the fast drive")
     assert_stops_untouched(rig, table(replace(entry, verdict="degraded")), "only in the cache")
     refusal = rig.shell.run("tiercache-disk run-uncached --accept-loss /dev/disk/backing", check=False)
     assert (refusal.exit_code, rig.superblock("backing")[2]) == (1, DIRTY)

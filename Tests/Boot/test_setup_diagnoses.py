@@ -25,7 +25,7 @@ def test_only_the_nand_half(tmp_path):
     with setup_page.shell(half) as shell:
         # The boot manager saw that Driver Health has failed, and went on to the shell with no key pressed.
         assert re.search(
-            r"Controller: TierCache backing\n +dirty: .* not started(.|\n)*UEFI Interactive", shell.vm.output
+            r"Controller: TierCache slow drive\n +dirty: .* not started(.|\n)*UEFI Interactive", shell.vm.output
         )
         assert console(shell).count("TIERCACHE0001-1: only the NAND half is visible, so the slot does not split") == 1
         assert problems(shell) == [["1", "nand-only"]]

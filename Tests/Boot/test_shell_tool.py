@@ -163,7 +163,7 @@ def test_the_tool_runs_from_the_volume_that_it_detaches(tmp_path):
         tool(shell, "verify")
         tool(shell, "detach demo -y")
         assert "demo: ready, no cache" in tool(shell, "info demo")
-        assert "a cache without its backing" in tool(shell, "info", CANNOT_BOOT)
+        assert "a cache without its slow drive" in tool(shell, "info", CANNOT_BOOT)
 
     esp = f"{installed.backing}@@{installation.DATA_OFFSET + installation.MIB}"
     process.run(["mcopy", "-i", esp, "::TierCache.efi", tmp_path])

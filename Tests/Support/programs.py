@@ -13,6 +13,7 @@ DISK_TOOL = ROOT / "Platform/Linux/DiskTool"
 HEADERS = [
     ROOT / "TierCachePkg/Include/IndustryStandard/Bcache.h",
     *(ROOT / f"TierCachePkg/Include/Library/{library.name}.h" for library in LIBRARIES),
+    ROOT / "TierCachePkg/Library/BcacheLib/Internal.h",
 ]
 GENERATOR = HOST / "Generator"
 RIG = HOST / "Rig"
@@ -89,5 +90,5 @@ def copy_ranges():
 
 @memoised
 def use_pair():
-    objects = compile_objects([HOST / "Tools/UsePair.c"], SANITIZE, [GENERATOR, *HEADERS])
+    objects = compile_objects([HOST / "Tools/UsePair.c"], SANITIZE, [GENERATOR, RIG, *HEADERS])
     return link("use-pair", objects + compile_objects([GENERATOR], SANITIZE) + library_objects(SANITIZE), SANITIZE)

@@ -39,6 +39,12 @@ def failing(path, operation, *sectors):
     return path
 
 
+def failing_flushes(path):
+    """blkdebug rules under which every flush after a write fails."""
+    path.write_text('[inject-error]\nevent = "flush_to_disk"\niotype = "flush"\nerrno = "5"\n')
+    return path
+
+
 class VolumeShell:
     """Volumes are numbered in the order of their device paths, and addressed in their own blocks."""
 

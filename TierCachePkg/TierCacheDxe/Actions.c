@@ -44,7 +44,7 @@ OfferedActions (IN CONST DISK *Disk)
 STATIC BCACHE_STATUS
 ReadDirtyData (IN VOLUME *Volume)
 {
-  VOID *Buffer = AllocatePool (VERIFY_CHUNK);
+  VOID *Buffer = LOG_IF_NULL (AllocatePool (VERIFY_CHUNK));
   BCACHE_STATUS Status = (Buffer != NULL) ? BcacheOk : BcacheOutOfMemory;
   BCACHE_EXTENT Extent = { 0 };
   UINT64 Size = Volume->Backing->VolumeSize;
@@ -58,7 +58,7 @@ ReadDirtyData (IN VOLUME *Volume)
       Done += Extent.Length;
     }
 
-    gHost.Progress (&gHost, BcacheTaskWriteBack, Done, MAX (Done, Volume->Figures.DirtyBytes));
+    ReportProgress (&gLibraryServices, BcacheTaskWriteBack, Done, MAX (Done, Volume->Figures.DirtyBytes));
   }
 
   if (Buffer != NULL) {
@@ -87,7 +87,7 @@ Verify (IN OUT DISK *Disk, OUT CONST BCACHE_MEMBER **Culprit)
     return Status;
   }
 
-  VolumeOpen (&Fresh, &gHost, &Disk->Head->Bcache, gMembers, gMemberCount, VolumeChoiceNone);
+  VolumeOpen (&Fresh, &gLibraryServices, &Disk->Head->Bcache, gMembers, gMemberCount, VolumeChoiceNone);
   *Culprit = Fresh.Culprit;
   Status = (Fresh.Verdict == VerdictCached) ? ReadDirtyData (&Fresh) : Fresh.Cause;
   VolumeClose (&Fresh);
@@ -106,7 +106,8 @@ Detach (IN OUT DISK *Disk, OUT CONST BCACHE_MEMBER **Culprit)
 
   *Culprit = (Status == BcacheWriteFailed) ? Disk->Volume.Backing : Disk->Volume.Cache;
   if (Status == BcacheOk) {
-    gBS->CloseProtocol (Disk->Cache->Handle, &gEfiBlockIoProtocolGuid, gImageHandle, Disk->Handle);
+    (VOID)
+      LOG_IF_ERROR (gBS->CloseProtocol (Disk->Cache->Handle, &gEfiBlockIoProtocolGuid, gImageHandle, Disk->Handle));
     Disk->Cache = NULL;
   }
 
@@ -116,11 +117,11 @@ Detach (IN OUT DISK *Disk, OUT CONST BCACHE_MEMBER **Culprit)
 EFI_STATUS
 PerformAction (IN OUT DISK *Disk, IN UINT32 Action, IN PROGRESS_LISTENER Listener, OUT CHAR8 *Reason)
 {
-  TEXT Text = TextStart (Reason, TIER_CACHE_REASON_SIZE);
   CONST BCACHE_MEMBER *Culprit;
   BCACHE_STATUS Status;
   EFI_STATUS Reopened;
 
+  Reason[0] = '\0';
   if (((OfferedActions (Disk) & Action) == 0) || ((Action & (Action - 1)) != 0)) {
     return EFI_UNSUPPORTED;
   }
@@ -146,8 +147,6 @@ PerformAction (IN OUT DISK *Disk, IN UINT32 Action, IN PROGRESS_LISTENER Listene
     Culprit = Disk->Volume.Culprit;
   }
 
-  TextAppend (&Text, Culprit->Device->Name);
-  TextAppend (&Text, " ");
-  TextAppend (&Text, BcacheStatusText (Status));
+  AsciiSPrint (Reason, TIER_CACHE_REASON_SIZE, "%a %a", Culprit->Device->Name, BcacheStatusText (Status));
   return EFI_DEVICE_ERROR;
 }

@@ -12,58 +12,18 @@
 // Above Disk IO's, so that the partition driver never sees a member and "repairs" an old GPT over its superblock.
 #define BINDING_VERSION 0x10
 
-/** A copy of a member inside its own volume would withdraw the volume, vanish with it, and so bring it back. **/
-STATIC BOOLEAN
-IsInsideVolume (IN CONST EFI_DEVICE_PATH_PROTOCOL *Path)
-{
-  CONST DISK *Disk;
-  UINTN Size;
-
-  for (Disk = gDisks; Disk != NULL; Disk = Disk->Next) {
-    if (Disk->Handle != NULL) {
-      Size = GetDevicePathSize (Disk->Path);
-      if ((GetDevicePathSize (Path) >= Size) && (CompareMem (Path, Disk->Path, Size - END_DEVICE_PATH_LENGTH) == 0)) {
-        return TRUE;
-      }
-    }
-  }
-
-  return FALSE;
-}
-
 STATIC EFI_STATUS EFIAPI
 Supported (IN EFI_DRIVER_BINDING_PROTOCOL *This, IN EFI_HANDLE Controller, IN EFI_DEVICE_PATH_PROTOCOL *Remaining)
 {
-  EFI_BLOCK_IO_PROTOCOL *BlockIo;
-  EFI_DEVICE_PATH_PROTOCOL *Path;
-  BCACHE_STATUS Status;
-
-  if (EFI_ERROR (gBS->HandleProtocol (Controller, &gEfiBlockIoProtocolGuid, (VOID **)&BlockIo))) {
-    return EFI_UNSUPPORTED;
-  }
-
   if (FindMember (Controller) != NULL) {
-    return DisksNeedSettling () ? EFI_SUCCESS : EFI_ALREADY_STARTED;
+    return DisksNeedUpdate () ? EFI_SUCCESS : EFI_ALREADY_STARTED;
   }
 
   if (IsHeldLeg (Controller)) {
     return EFI_ALREADY_STARTED;
   }
 
-  Path = DevicePathFromHandle (Controller);
-  if (
-    !BlockIo->Media->MediaPresent || (Path == NULL) || IsInsideVolume (Path) ||
-    IsKnownStranger (Controller, BlockIo->Media->MediaId)) {
-    return EFI_UNSUPPORTED;
-  }
-
-  // A failed read is not remembered: the drive may only be locked until its password is given.
-  Status = ProbeDevice (BlockIo);
-  if (Status == BcacheNotBcache) {
-    RememberStranger (Controller, BlockIo->Media->MediaId);
-  }
-
-  return BcacheIsMember (Status) ? EFI_SUCCESS : EFI_UNSUPPORTED;
+  return ShouldClaim (Controller) ? EFI_SUCCESS : EFI_UNSUPPORTED;
 }
 
 STATIC EFI_STATUS EFIAPI
@@ -76,25 +36,10 @@ Start (IN EFI_DRIVER_BINDING_PROTOCOL *This, IN EFI_HANDLE Controller, IN EFI_DE
 
   // A refused volume is still a success: its members stay claimed, out of other drivers' reach.
   if (FindMember (Controller) != NULL) {
-    SettleDisks ();
+    Rescan ();
   }
 
   return Status;
-}
-
-/** Finds a disk that uses a member: the one published on Child or, where that is NULL, any. **/
-STATIC DISK *
-FindDisk (IN CONST MEMBER *Member, IN EFI_HANDLE Child OPTIONAL)
-{
-  DISK *Disk;
-
-  for (Disk = gDisks; Disk != NULL; Disk = Disk->Next) {
-    if (((Disk->Head == Member) || (Disk->Cache == Member)) && ((Child == NULL) || (Disk->Handle == Child))) {
-      break;
-    }
-  }
-
-  return Disk;
 }
 
 STATIC BOOLEAN
@@ -116,7 +61,7 @@ Stop (IN EFI_DRIVER_BINDING_PROTOCOL *This, IN EFI_HANDLE Controller, IN UINTN C
 {
   EFI_TPL OldTpl = gBS->RaiseTPL (TPL_CALLBACK);
   MEMBER *Member = FindMember (Controller);
-  // A removable drive that finds its medium changed stops us from inside the request, which still needs its disk.
+  // A removable drive calls this from inside a request if its medium has changed. That request still needs the disk.
   BOOLEAN Stopped = (Member != NULL) && !IsTransferring ();
   UINTN Index;
 

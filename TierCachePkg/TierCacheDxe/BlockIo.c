@@ -1,8 +1,8 @@
 /** @file
   Block IO and Block IO 2 on a volume.
 
-  Block IO 2 completes each request before it returns: members' own asynchronous I/O
-  runs from a 10 ms timer, and is slower than blocking for anything a loader asks.
+  Block IO 2 completes each request before it returns. The NVMe driver completes asynchronous
+  requests only every 10 ms, which is slower than waiting, for any request that a loader makes.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
@@ -69,7 +69,7 @@ Perform (IN DISK *Disk, IN REQUEST Request, IN UINT64 Offset, IN UINTN Size, IN 
   EFI_TPL OldTpl;
   BCACHE_STATUS Status;
 
-  // That includes a flush: every write was durable when it returned.
+  // A flush has size 0 too. It has nothing to do, since every write was durable when it returned.
   if (Size == 0) {
     return EFI_SUCCESS;
   }
@@ -86,6 +86,10 @@ Perform (IN DISK *Disk, IN REQUEST Request, IN UINT64 Offset, IN UINTN Size, IN 
   }
 
   gBS->RestoreTPL (OldTpl);
+  if (Status != BcacheOk) {
+    DEBUG ((DEBUG_ERROR, LOG_PREFIX "%s: request at %lu: %a\n", Disk->Title, Offset, BcacheStatusName (Status)));
+  }
+
   return (Status == BcacheOk) ? EFI_SUCCESS : EFI_DEVICE_ERROR;
 }
 
@@ -124,19 +128,19 @@ Reset (IN EFI_BLOCK_IO_PROTOCOL *This, IN BOOLEAN Extended)
 STATIC EFI_STATUS EFIAPI
 ReadBlocks (IN EFI_BLOCK_IO_PROTOCOL *This, IN UINT32 MediaId, IN EFI_LBA Lba, IN UINTN Size, OUT VOID *Buffer)
 {
-  return Serve (BASE_CR (This, DISK, BlockIo), RequestRead, MediaId, Lba, NULL, Size, Buffer);
+  return Serve (CR (This, DISK, BlockIo, DISK_SIGNATURE), RequestRead, MediaId, Lba, NULL, Size, Buffer);
 }
 
 STATIC EFI_STATUS EFIAPI
 WriteBlocks (IN EFI_BLOCK_IO_PROTOCOL *This, IN UINT32 MediaId, IN EFI_LBA Lba, IN UINTN Size, IN VOID *Buffer)
 {
-  return Serve (BASE_CR (This, DISK, BlockIo), RequestWrite, MediaId, Lba, NULL, Size, Buffer);
+  return Serve (CR (This, DISK, BlockIo, DISK_SIGNATURE), RequestWrite, MediaId, Lba, NULL, Size, Buffer);
 }
 
 STATIC EFI_STATUS EFIAPI
 FlushBlocks (IN EFI_BLOCK_IO_PROTOCOL *This)
 {
-  return Serve (BASE_CR (This, DISK, BlockIo), RequestFlush, This->Media->MediaId, 0, NULL, 0, NULL);
+  return Serve (CR (This, DISK, BlockIo, DISK_SIGNATURE), RequestFlush, This->Media->MediaId, 0, NULL, 0, NULL);
 }
 
 STATIC EFI_STATUS EFIAPI
@@ -154,7 +158,7 @@ ReadBlocksEx (
   IN UINTN Size,
   OUT VOID *Buffer)
 {
-  return Serve (BASE_CR (This, DISK, BlockIo2), RequestRead, MediaId, Lba, Token, Size, Buffer);
+  return Serve (CR (This, DISK, BlockIo2, DISK_SIGNATURE), RequestRead, MediaId, Lba, Token, Size, Buffer);
 }
 
 STATIC EFI_STATUS EFIAPI
@@ -166,13 +170,13 @@ WriteBlocksEx (
   IN UINTN Size,
   IN VOID *Buffer)
 {
-  return Serve (BASE_CR (This, DISK, BlockIo2), RequestWrite, MediaId, Lba, Token, Size, Buffer);
+  return Serve (CR (This, DISK, BlockIo2, DISK_SIGNATURE), RequestWrite, MediaId, Lba, Token, Size, Buffer);
 }
 
 STATIC EFI_STATUS EFIAPI
 FlushBlocksEx (IN EFI_BLOCK_IO2_PROTOCOL *This, IN OUT EFI_BLOCK_IO2_TOKEN *Token)
 {
-  return Serve (BASE_CR (This, DISK, BlockIo2), RequestFlush, This->Media->MediaId, 0, Token, 0, NULL);
+  return Serve (CR (This, DISK, BlockIo2, DISK_SIGNATURE), RequestFlush, This->Media->MediaId, 0, Token, 0, NULL);
 }
 
 VOID

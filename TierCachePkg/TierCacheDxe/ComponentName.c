@@ -6,19 +6,13 @@
 
 #include "Driver.h"
 
+/** Value is NULL for a handle that is not ours. **/
 STATIC EFI_STATUS
-GiveName (IN CONST CHAR8 *Language, IN CHAR16 *Value, OUT CHAR16 **Name)
+GiveName (IN CONST CHAR8 *Language, IN CHAR16 *Value OPTIONAL, OUT CHAR16 **Name)
 {
-  if ((Language == NULL) || (Name == NULL)) {
-    return EFI_INVALID_PARAMETER;
-  }
+  CONST EFI_UNICODE_STRING_TABLE Table[] = { { (Value != NULL) ? "en" : NULL, Value }, { NULL, NULL } };
 
-  if ((Value == NULL) || (AsciiStrCmp (Language, gComponentName.SupportedLanguages) != 0)) {
-    return EFI_UNSUPPORTED;
-  }
-
-  *Name = Value;
-  return EFI_SUCCESS;
+  return LookupUnicodeString2 (Language, gComponentName.SupportedLanguages, Table, Name, FALSE);
 }
 
 STATIC EFI_STATUS EFIAPI
@@ -44,13 +38,10 @@ GetControllerName (
   }
 
   if ((Member != NULL) && (Child == NULL)) {
-    Value = (Member->Bcache.Role == BcacheRoleCache) ? L"TierCache cache" : L"TierCache backing";
+    Value = (Member->Bcache.Role == BcacheRoleCache) ? L"TierCache fast drive" : L"TierCache slow drive";
   } else if (Member != NULL) {
-    for (Disk = gDisks; Disk != NULL; Disk = Disk->Next) {
-      if ((Disk->Handle == Child) && ((Disk->Head == Member) || (Disk->Cache == Member))) {
-        Value = Disk->Title;
-      }
-    }
+    Disk = FindDisk (Member, Child);
+    Value = (Disk != NULL) ? Disk->Title : NULL;
   }
 
   return GiveName (Language, Value, Name);

@@ -1,5 +1,5 @@
 /** @file
-  Prints the driver's lines, holding them until there is a console.
+  Prints the driver's messages. They are queued until a console exists.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
@@ -10,21 +10,27 @@
 
 #define RETRY_PERIOD 1000000 // 100 ms
 
-typedef struct WAITING_LINE WAITING_LINE;
+#define LINE_PREFIX "TierCache: "
 
-/// The text follows.
-struct WAITING_LINE {
-  WAITING_LINE *Next;
-};
+/// The longest message, with the prefix and a line end.
+#define LINE_SIZE (sizeof (LINE_PREFIX) + VOLUME_MESSAGE_SIZE + 2)
+
+#define QUEUED_LINE_SIGNATURE SIGNATURE_32 ('T', 'C', 'q', 'l')
+
+typedef struct {
+  UINT32 Signature;
+  LIST_ENTRY Link;
+  CHAR16 Text[LINE_SIZE];
+} QUEUED_LINE;
 
 BOOLEAN gConsoleHeld;
 
-STATIC WAITING_LINE *mWaiting;
+STATIC LIST_ENTRY mQueue = INITIALIZE_LIST_HEAD_VARIABLE (mQueue);
 STATIC EFI_EVENT mRetryEvent;
 STATIC EFI_EVENT mReadyToBootEvent;
 STATIC BOOLEAN mConsoleSeen;
 
-/** The system table's console can exist long before any device is behind it, and swallows text until then. **/
+/** The system table's console can exist long before any device is behind it, and discards text until then. **/
 STATIC BOOLEAN
 HasConsole (VOID)
 {
@@ -45,36 +51,34 @@ HasConsole (VOID)
   return Found;
 }
 
+/** Fills LINE_SIZE characters. **/
 STATIC VOID
-Write (IN CONST CHAR8 *Line)
+FormatLine (OUT CHAR16 *Line, IN CONST CHAR8 *Format, IN VA_LIST Arguments)
 {
-  CHAR16 Wide[VOLUME_MESSAGE_SIZE];
-  UINTN Length;
+  CHAR8 Message[VOLUME_MESSAGE_SIZE];
 
-  if (gST->ConOut == NULL) {
-    return;
+  AsciiVSPrint (Message, sizeof (Message), Format, Arguments);
+  UnicodeSPrintAsciiFormat (Line, LINE_SIZE * sizeof (CHAR16), LINE_PREFIX "%a\n", Message);
+}
+
+STATIC VOID
+Write (IN CHAR16 *Line)
+{
+  if (gST->ConOut != NULL) {
+    gST->ConOut->OutputString (gST->ConOut, Line);
   }
-
-  for (Length = 0; (Line[Length] != '\0') && (Length + 1 < ARRAY_SIZE (Wide)); Length++) {
-    Wide[Length] = (CHAR16)Line[Length];
-  }
-
-  Wide[Length] = L'\0';
-  gST->ConOut->OutputString (gST->ConOut, L"TierCache: ");
-  gST->ConOut->OutputString (gST->ConOut, Wide);
-  gST->ConOut->OutputString (gST->ConOut, L"\r\n");
 }
 
 STATIC VOID EFIAPI
-WriteWaitingLines (IN EFI_EVENT Event OPTIONAL, IN VOID *Context OPTIONAL)
+WriteQueuedLines (IN EFI_EVENT Event OPTIONAL, IN VOID *Context OPTIONAL)
 {
-  WAITING_LINE *Line;
+  QUEUED_LINE *Line;
 
   gBS->SetTimer (mRetryEvent, TimerCancel, 0);
-  while (mWaiting != NULL) {
-    Line = mWaiting;
-    mWaiting = Line->Next;
-    Write ((CHAR8 *)(Line + 1));
+  while (!IsListEmpty (&mQueue)) {
+    Line = CR (GetFirstNode (&mQueue), QUEUED_LINE, Link, QUEUED_LINE_SIGNATURE);
+    RemoveEntryList (&Line->Link);
+    Write (Line->Text);
     FreePool (Line);
   }
 }
@@ -84,41 +88,55 @@ STATIC VOID EFIAPI
 Retry (IN EFI_EVENT Event, IN VOID *Context)
 {
   if (mConsoleSeen) {
-    WriteWaitingLines (Event, Context);
+    WriteQueuedLines (Event, Context);
   }
 
   mConsoleSeen = HasConsole ();
 }
 
-VOID
-SayInPassing (IN CONST CHAR8 *Line)
+VOID EFIAPI
+SayNowOrNever (IN CONST CHAR8 *Format, ...)
 {
-  if (!gConsoleHeld && (mWaiting == NULL) && HasConsole ()) {
+  CHAR16 Line[LINE_SIZE];
+  VA_LIST Arguments;
+
+  if (!gConsoleHeld && IsListEmpty (&mQueue) && HasConsole ()) {
+    VA_START (Arguments, Format);
+    FormatLine (Line, Format, Arguments);
+    VA_END (Arguments);
     Write (Line);
   }
 }
 
-VOID
-Say (IN CONST CHAR8 *Line)
+STATIC VOID
+Enqueue (IN CONST CHAR16 *Text)
+{
+  QUEUED_LINE *Line = LOG_IF_NULL (AllocatePool (sizeof (*Line)));
+
+  if (Line != NULL) {
+    Line->Signature = QUEUED_LINE_SIGNATURE;
+    StrCpyS (Line->Text, ARRAY_SIZE (Line->Text), Text);
+    InsertTailList (&mQueue, &Line->Link);
+    mConsoleSeen = FALSE;
+    gBS->SetTimer (mRetryEvent, gConsoleHeld ? TimerCancel : TimerPeriodic, RETRY_PERIOD);
+  }
+}
+
+VOID EFIAPI
+Say (IN CONST CHAR8 *Format, ...)
 {
   EFI_TPL OldTpl = gBS->RaiseTPL (TPL_CALLBACK);
-  UINTN Size = AsciiStrLen (Line) + 1;
-  WAITING_LINE **Link = &mWaiting;
+  CHAR16 Line[LINE_SIZE];
+  VA_LIST Arguments;
 
+  VA_START (Arguments, Format);
+  FormatLine (Line, Format, Arguments);
+  VA_END (Arguments);
   if (!gConsoleHeld && HasConsole ()) {
-    WriteWaitingLines (NULL, NULL);
+    WriteQueuedLines (NULL, NULL);
     Write (Line);
   } else {
-    while (*Link != NULL) {
-      Link = &(*Link)->Next;
-    }
-
-    *Link = AllocateZeroPool (sizeof (WAITING_LINE) + Size);
-    if (*Link != NULL) {
-      CopyMem (*Link + 1, Line, Size);
-      mConsoleSeen = FALSE;
-      gBS->SetTimer (mRetryEvent, gConsoleHeld ? TimerCancel : TimerPeriodic, RETRY_PERIOD);
-    }
+    Enqueue (Line);
   }
 
   gBS->RestoreTPL (OldTpl);
@@ -127,11 +145,12 @@ Say (IN CONST CHAR8 *Line)
 EFI_STATUS
 ConsoleInit (VOID)
 {
-  EFI_STATUS Status = gBS->CreateEvent (EVT_TIMER | EVT_NOTIFY_SIGNAL, TPL_CALLBACK, Retry, NULL, &mRetryEvent);
+  EFI_STATUS Status =
+    LOG_IF_ERROR (gBS->CreateEvent (EVT_TIMER | EVT_NOTIFY_SIGNAL, TPL_CALLBACK, Retry, NULL, &mRetryEvent));
 
   if (!EFI_ERROR (Status)) {
-    Status = gBS->CreateEventEx (
-      EVT_NOTIFY_SIGNAL, TPL_CALLBACK, WriteWaitingLines, NULL, &gEfiEventReadyToBootGuid, &mReadyToBootEvent);
+    Status = LOG_IF_ERROR (gBS->CreateEventEx (
+      EVT_NOTIFY_SIGNAL, TPL_CALLBACK, WriteQueuedLines, NULL, &gEfiEventReadyToBootGuid, &mReadyToBootEvent));
     if (EFI_ERROR (Status)) {
       gBS->CloseEvent (mRetryEvent);
     }
@@ -143,7 +162,7 @@ ConsoleInit (VOID)
 VOID
 ConsoleUninit (VOID)
 {
-  WriteWaitingLines (NULL, NULL);
+  WriteQueuedLines (NULL, NULL);
   gBS->CloseEvent (mReadyToBootEvent);
   gBS->CloseEvent (mRetryEvent);
 }

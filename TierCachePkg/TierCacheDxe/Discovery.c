@@ -49,7 +49,8 @@ HasNamespaceHandle (IN EFI_HANDLE Controller)
   UINT32 Attributes = 0;
   UINTN Count;
 
-  if (!EFI_ERROR (gBS->OpenProtocolInformation (Controller, &gEfiNvmExpressPassThruProtocolGuid, &Users, &Count))) {
+  if (!EFI_ERROR (LOG_IF_ERROR (
+        gBS->OpenProtocolInformation (Controller, &gEfiNvmExpressPassThruProtocolGuid, &Users, &Count)))) {
     while (Count > 0) {
       Attributes |= Users[--Count].Attributes;
     }
@@ -65,7 +66,7 @@ STATIC BOOLEAN
 HasOnlyFirstNamespace (IN EFI_HANDLE Controller)
 {
   EFI_NVM_EXPRESS_PASS_THRU_PROTOCOL *Nvme;
-  UINT32 *Page = AllocatePages (1);
+  UINT32 *Page = LOG_IF_NULL (AllocatePages (1));
   BOOLEAN Only;
 
   if (Page == NULL) {
@@ -110,7 +111,7 @@ ConnectIfStorage (IN EFI_HANDLE Handle)
 
   if (
     EFI_ERROR (gBS->HandleProtocol (Handle, &gEfiPciIoProtocolGuid, (VOID **)&PciIo)) ||
-    EFI_ERROR (PciIo->Pci.Read (PciIo, EfiPciIoWidthUint32, PCI_REVISION_ID_OFFSET, 1, &Class))) {
+    EFI_ERROR (LOG_IF_ERROR (PciIo->Pci.Read (PciIo, EfiPciIoWidthUint32, PCI_REVISION_ID_OFFSET, 1, &Class)))) {
     return;
   }
 
@@ -124,7 +125,7 @@ ConnectIfStorage (IN EFI_HANDLE Handle)
 STATIC VOID
 OfferDisk (IN EFI_HANDLE Handle)
 {
-  if ((FindMember (Handle) == NULL) && !EFI_ERROR (gDriverBinding.Supported (&gDriverBinding, Handle, NULL))) {
+  if (ShouldClaim (Handle)) {
     (VOID) gBS->ConnectController (Handle, NULL, NULL, FALSE);
   }
 }
@@ -132,7 +133,9 @@ OfferDisk (IN EFI_HANDLE Handle)
 VOID
 ConnectStorage (VOID)
 {
+  DEBUG ((DEBUG_INFO, LOG_PREFIX "connecting all storage controllers\n"));
   ForEachHandle (&gEfiPciRootBridgeIoProtocolGuid, ConnectRootBridge);
   ForEachHandle (&gEfiPciIoProtocolGuid, ConnectIfStorage);
   ForEachHandle (&gEfiBlockIoProtocolGuid, OfferDisk);
+  DEBUG ((DEBUG_INFO, LOG_PREFIX "members found: %lu\n", (UINT64)gMemberCount));
 }

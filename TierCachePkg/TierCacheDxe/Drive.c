@@ -10,27 +10,6 @@
 #include <IndustryStandard/Nvme.h>
 #include <Protocol/DiskInfo.h>
 
-VOID *
-FindOnPath (IN EFI_GUID *Protocol, IN OUT EFI_DEVICE_PATH_PROTOCOL **Path)
-{
-  EFI_HANDLE Handle;
-  VOID *Interface;
-
-  if (
-    EFI_ERROR (gBS->LocateDevicePath (Protocol, Path, &Handle)) ||
-    EFI_ERROR (gBS->HandleProtocol (Handle, Protocol, &Interface))) {
-    return NULL;
-  }
-
-  return Interface;
-}
-
-BOOLEAN
-IsNode (IN CONST EFI_DEVICE_PATH_PROTOCOL *Node, IN UINT8 Type, IN UINT8 SubType)
-{
-  return (DevicePathType (Node) == Type) && (DevicePathSubType (Node) == SubType);
-}
-
 EFI_STATUS
 NvmeAdminRead (
   IN EFI_NVM_EXPRESS_PASS_THRU_PROTOCOL *Nvme,
@@ -57,7 +36,7 @@ NvmeAdminRead (
   Packet.TransferLength = Length;
   Packet.CommandTimeout = SECONDS (5);
   Packet.QueueType = NVME_ADMIN_QUEUE;
-  return Nvme->PassThru (Nvme, Namespace, &Packet, NULL);
+  return LOG_IF_ERROR (Nvme->PassThru (Nvme, Namespace, &Packet, NULL));
 }
 
 STATIC VOID
@@ -88,7 +67,7 @@ ReadIdentity (IN OUT MEMBER *Member, IN VOID *Page)
     (Info != NULL) &&
     (CompareGuid (&Info->Interface, &gEfiDiskInfoAhciInterfaceGuid) ||
      CompareGuid (&Info->Interface, &gEfiDiskInfoIdeInterfaceGuid)) &&
-    !EFI_ERROR (Info->Identify (Info, Page, &Size))) {
+    !EFI_ERROR (LOG_IF_ERROR (Info->Identify (Info, Page, &Size)))) {
     // ATA strings have the bytes of each word swapped.
     for (Word = Page; Word < (UINT16 *)Page + (sizeof (ATA_IDENTIFY_DATA) / sizeof (UINT16)); Word++) {
       *Word = SwapBytes16 (*Word);
@@ -129,7 +108,7 @@ NameMember (IN OUT MEMBER *Member)
 VOID
 IdentifyDrive (IN OUT MEMBER *Member)
 {
-  VOID *Page = AllocatePages (1);
+  VOID *Page = LOG_IF_NULL (AllocatePages (1));
 
   if (Page != NULL) {
     ReadIdentity (Member, Page);

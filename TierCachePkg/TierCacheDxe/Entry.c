@@ -16,7 +16,7 @@ typedef struct {
 
 STATIC CONST SERVICE mServices[] = {
   { ConsoleInit, ConsoleUninit },
-  { StrangersInit, StrangersUninit },
+  { NonMembersInit, NonMembersUninit },
   { HandOffInit, HandOffUninit },
 };
 
@@ -36,7 +36,7 @@ TierCacheUnload (IN EFI_HANDLE ImageHandle)
 
   while (gMemberCount > 0) {
     Before = gMemberCount;
-    (VOID) gBS->DisconnectController (MEMBER_OF (gMembers[Before - 1])->Handle, ImageHandle, NULL);
+    (VOID) LOG_IF_ERROR (gBS->DisconnectController (MEMBER_OF (gMembers[Before - 1])->Handle, ImageHandle, NULL));
     if (gMemberCount >= Before) {
       return EFI_ACCESS_DENIED;
     }
@@ -46,7 +46,7 @@ TierCacheUnload (IN EFI_HANDLE ImageHandle)
     ReleaseLeg (Leg);
   }
 
-  Status = gBS->UninstallMultipleProtocolInterfaces (
+  Status = LOG_IF_ERROR (gBS->UninstallMultipleProtocolInterfaces (
     ImageHandle,
     &gEfiDriverBindingProtocolGuid,
     &gDriverBinding,
@@ -58,7 +58,7 @@ TierCacheUnload (IN EFI_HANDLE ImageHandle)
     &gTierCache,
     &gEfiCallerIdGuid,
     NULL,
-    NULL);
+    NULL));
   if (!EFI_ERROR (Status)) {
     ForgetSurvey ();
     ForgetHealthMessages ();
@@ -75,8 +75,9 @@ TierCacheEntry (IN EFI_HANDLE ImageHandle, IN EFI_SYSTEM_TABLE *SystemTable)
   VOID *Running;
   UINTN Started;
 
-  // A flashed copy and one on an ESP would fight over the members, and publish two tables.
+  // A flashed copy and one on an ESP would both try to claim the members, and would publish two tables.
   if (!EFI_ERROR (SystemTable->BootServices->LocateProtocol (&gEfiCallerIdGuid, NULL, &Running))) {
+    DEBUG ((DEBUG_INFO, LOG_PREFIX "another copy is already running\n"));
     return EFI_ALREADY_STARTED;
   }
 
@@ -90,7 +91,7 @@ TierCacheEntry (IN EFI_HANDLE ImageHandle, IN EFI_SYSTEM_TABLE *SystemTable)
 
   gDriverBinding.ImageHandle = ImageHandle;
   gDriverBinding.DriverBindingHandle = ImageHandle;
-  Status = gBS->InstallMultipleProtocolInterfaces (
+  Status = LOG_IF_ERROR (gBS->InstallMultipleProtocolInterfaces (
     &ImageHandle,
     &gEfiDriverBindingProtocolGuid,
     &gDriverBinding,
@@ -102,7 +103,7 @@ TierCacheEntry (IN EFI_HANDLE ImageHandle, IN EFI_SYSTEM_TABLE *SystemTable)
     &gTierCache,
     &gEfiCallerIdGuid,
     NULL,
-    NULL);
+    NULL));
   if (EFI_ERROR (Status)) {
     UninitServices (Started);
   }

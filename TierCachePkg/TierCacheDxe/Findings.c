@@ -58,7 +58,7 @@ SurveyModule (IN CONST SURVEY *Survey, IN UINTN Index, OUT TIER_CACHE_MODULE *Mo
   return Module->DriveCount != 0;
 }
 
-/** Counts down through a drive's findings, or without a drive the machine's, and fills in the one at zero. **/
+/** Skips *Index of a drive's findings, or of the machine's if Drive is NULL, and fills in the next. **/
 STATIC BOOLEAN
 PickFinding (
   IN CONST SURVEY *Survey, IN CONST MODULE_DRIVE *Drive OPTIONAL, IN OUT UINTN *Index, OUT TIER_CACHE_FINDING *Finding)
@@ -103,7 +103,7 @@ SayFindings (IN CONST DISK *Only OPTIONAL)
 
   if (Survey != NULL) {
     for (UINTN Index = 0; SurveyFinding (Survey, Index, &Finding); Index++) {
-      Say (Finding.Message);
+      Say ("%a", Finding.Message);
     }
 
     FreePool (Survey);
@@ -116,7 +116,7 @@ ExplainNewDisks (VOID)
   BOOLEAN Troubled = FALSE;
   DISK *Disk;
 
-  for (Disk = gDisks; Disk != NULL; Disk = Disk->Next) {
+  for (Disk = FirstDisk (); Disk != NULL; Disk = NextDisk (Disk)) {
     Troubled |=
       !Disk->Explained && (Disk->Volume.Verdict != VerdictCached) && (Disk->Volume.Verdict != VerdictUncached);
   }
@@ -126,7 +126,7 @@ ExplainNewDisks (VOID)
   }
 
   // A volume that works is still affected by a failing drive or a bad link beneath it.
-  for (Disk = gDisks; Disk != NULL; Disk = Disk->Next) {
+  for (Disk = FirstDisk (); Disk != NULL; Disk = NextDisk (Disk)) {
     if (!Troubled && !Disk->Explained) {
       SayFindings (Disk);
     }

@@ -44,7 +44,8 @@ RunAtaCommand (IN CONST FLUSHER *Flusher, IN UINT8 Opcode, OUT EFI_ATA_STATUS_BL
   Packet.Timeout = SECONDS (FLUSH_TIMEOUT_SECONDS);
   Packet.Protocol = EFI_ATA_PASS_THRU_PROTOCOL_ATA_NON_DATA;
   Packet.Length = EFI_ATA_PASS_THRU_LENGTH_NO_DATA_TRANSFER;
-  return !EFI_ERROR (Ata->PassThru (Ata, Flusher->Ata.Port, Flusher->Ata.MultiplierPort, &Packet, NULL)) &&
+  return !EFI_ERROR (
+           LOG_IF_ERROR (Ata->PassThru (Ata, Flusher->Ata.Port, Flusher->Ata.MultiplierPort, &Packet, NULL))) &&
          ((Result->AtaStatus & ATA_STATUS_FAILED) == 0);
 }
 
@@ -52,7 +53,7 @@ STATIC BOOLEAN
 FlushAta (IN CONST FLUSHER *Flusher)
 {
   // A page suits any controller's alignment.
-  EFI_ATA_STATUS_BLOCK *Result = AllocatePages (1);
+  EFI_ATA_STATUS_BLOCK *Result = LOG_IF_NULL (AllocatePages (1));
   BOOLEAN Flushed;
 
   if (Result == NULL) {
@@ -70,7 +71,7 @@ FlushAta (IN CONST FLUSHER *Flusher)
 STATIC BOOLEAN
 FlushScsi (IN EFI_SCSI_IO_PROTOCOL *Scsi)
 {
-  UINT8 *Page = AllocatePages (1);
+  UINT8 *Page = LOG_IF_NULL (AllocatePages (1));
   EFI_SCSI_IO_SCSI_REQUEST_PACKET Packet;
   EFI_STATUS Status;
 
@@ -84,7 +85,7 @@ FlushScsi (IN EFI_SCSI_IO_PROTOCOL *Scsi)
   Packet.SenseDataLength = sizeof (EFI_SCSI_SENSE_DATA);
   Packet.Cdb = CopyMem (Page + (EFI_PAGE_SIZE / 2), mSynchronizeCache, sizeof (mSynchronizeCache));
   Packet.CdbLength = sizeof (mSynchronizeCache);
-  Status = Scsi->ExecuteScsiCommand (Scsi, &Packet, NULL);
+  Status = LOG_IF_ERROR (Scsi->ExecuteScsiCommand (Scsi, &Packet, NULL));
   FreePages (Page, 1);
   return !EFI_ERROR (Status) && (Packet.HostAdapterStatus == EFI_SCSI_IO_STATUS_HOST_ADAPTER_OK) &&
          (Packet.TargetStatus == EFI_SCSI_IO_STATUS_TARGET_GOOD);
@@ -93,7 +94,7 @@ FlushScsi (IN EFI_SCSI_IO_PROTOCOL *Scsi)
 BOOLEAN
 FlushDrive (IN CONST FLUSHER *Flusher)
 {
-  if (EFI_ERROR (Flusher->BlockIo->FlushBlocks (Flusher->BlockIo))) {
+  if (EFI_ERROR (LOG_IF_ERROR (Flusher->BlockIo->FlushBlocks (Flusher->BlockIo)))) {
     return FALSE;
   }
 
@@ -109,6 +110,14 @@ FlushDrive (IN CONST FLUSHER *Flusher)
     default:
       return FALSE;
   }
+}
+
+CONST CHAR8 *
+FlushMethodName (IN CONST FLUSHER *Flusher)
+{
+  STATIC CONST CHAR8 *CONST Names[] = { "none", "Block IO", "ATA Pass Thru", "SCSI IO", "USB IO" };
+
+  return Names[Flusher->Method];
 }
 
 /** Tells whether a path holds only partitions. Any other node stands for a driver that might drop the flush. **/
@@ -139,7 +148,7 @@ IsVirtioBlk (IN EFI_DEVICE_PATH_PROTOCOL *Path)
   UINT32 Id;
 
   return (PciIo != NULL) && IsOnlyPartitions (Path) &&
-         !EFI_ERROR (PciIo->Pci.Read (PciIo, EfiPciIoWidthUint32, PCI_VENDOR_ID_OFFSET, 1, &Id)) &&
+         !EFI_ERROR (LOG_IF_ERROR (PciIo->Pci.Read (PciIo, EfiPciIoWidthUint32, PCI_VENDOR_ID_OFFSET, 1, &Id))) &&
          ((Id == VIRTIO_BLK_TRANSITIONAL) || (Id == VIRTIO_BLK_MODERN));
 }
 
@@ -189,7 +198,7 @@ FlusherInit (OUT FLUSHER *Flusher, IN EFI_BLOCK_IO_PROTOCOL *BlockIo, IN EFI_DEV
     Flusher->Method = FlushByUsb;
   }
 
-  // The SCSI command is optional, and it must not first be refused after a write.
+  // Drives may lack the SCSI command. Find that out now, and not after a write.
   if (((Flusher->Method == FlushByScsi) || (Flusher->Method == FlushByUsb)) && !FlushDrive (Flusher)) {
     Flusher->Method = FlushImpossible;
   }

@@ -38,6 +38,10 @@ typedef struct {
 VOID
 FlusherInit (OUT FLUSHER *Flusher, IN EFI_BLOCK_IO_PROTOCOL *BlockIo, IN EFI_DEVICE_PATH_PROTOCOL *Path);
 
+/** For the debug log. **/
+CONST CHAR8 *
+FlushMethodName (IN CONST FLUSHER *Flusher);
+
 /** Returns TRUE only if the drive has confirmed that its writes are durable. **/
 BOOLEAN
 FlushDrive (IN CONST FLUSHER *Flusher);

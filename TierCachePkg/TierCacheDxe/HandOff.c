@@ -31,16 +31,12 @@ STATIC EFI_ACPI_DESCRIPTION_HEADER *
 FindXsdt (VOID)
 {
   EFI_ACPI_2_0_ROOT_SYSTEM_DESCRIPTION_POINTER *Root;
-  UINTN Index;
 
-  for (Index = 0; Index < gST->NumberOfTableEntries; Index++) {
-    if (CompareGuid (&gST->ConfigurationTable[Index].VendorGuid, &gEfiAcpiTableGuid)) {
-      Root = gST->ConfigurationTable[Index].VendorTable;
-      return (Root->Revision >= 2) ? PointerTo (Root->XsdtAddress) : NULL;
-    }
+  if (EFI_ERROR (EfiGetSystemConfigurationTable (&gEfiAcpiTableGuid, (VOID **)&Root)) || (Root->Revision < 2)) {
+    return NULL;
   }
 
-  return NULL;
+  return PointerTo (Root->XsdtAddress);
 }
 
 STATIC HAND_OFF_TABLE *
@@ -64,14 +60,6 @@ FindInstalledTable (VOID)
 }
 
 STATIC VOID
-SetString (OUT CHAR8 *Field, IN UINTN Size, IN CONST CHAR8 *Value)
-{
-  TEXT Text = TextStart (Field, Size);
-
-  TextAppend (&Text, Value);
-}
-
-STATIC VOID
 FillMember (OUT HAND_OFF_MEMBER *Entry, IN CONST BCACHE_MEMBER *Bcache OPTIONAL)
 {
   CONST MEMBER *Member;
@@ -81,8 +69,8 @@ FillMember (OUT HAND_OFF_MEMBER *Entry, IN CONST BCACHE_MEMBER *Bcache OPTIONAL)
     Entry->Size = Member->Device.Size;
     Entry->Flags = HAND_OFF_MEMBER_PRESENT | ((Member->Partition != 0) ? HAND_OFF_MEMBER_PARTITION : 0);
     CopyMem (Entry->DeviceUuid, Bcache->DeviceUuid, sizeof (Entry->DeviceUuid));
-    SetString (Entry->Model, sizeof (Entry->Model), Member->Model);
-    SetString (Entry->Serial, sizeof (Entry->Serial), Member->Serial);
+    AsciiStrnCpyS (Entry->Model, sizeof (Entry->Model), Member->Model, sizeof (Entry->Model) - 1);
+    AsciiStrnCpyS (Entry->Serial, sizeof (Entry->Serial), Member->Serial, sizeof (Entry->Serial) - 1);
   }
 }
 
@@ -110,7 +98,7 @@ FillVolume (OUT HAND_OFF_VOLUME *Entry, IN CONST DISK *Disk)
   Entry->CacheBytesRead = Disk->CacheBytesRead;
   Entry->BackingBytesRead = Disk->BackingBytesRead;
   VolumeName (Volume, Entry->Name, sizeof (Entry->Name));
-  SetString (Entry->Cause, sizeof (Entry->Cause), BcacheStatusName (Volume->Cause));
+  AsciiStrnCpyS (Entry->Cause, sizeof (Entry->Cause), BcacheStatusName (Volume->Cause), sizeof (Entry->Cause) - 1);
   DescribeDisk (Disk, Entry->Message);
 
   Entry->SlowRangeOffset = OFFSET_OF (HAND_OFF_VOLUME, SlowRanges);
@@ -118,6 +106,7 @@ FillVolume (OUT HAND_OFF_VOLUME *Entry, IN CONST DISK *Disk)
   CopyMem (Entry->SlowRanges, Disk->Slow.Ranges, Disk->Slow.Count * sizeof (HAND_OFF_RANGE));
 }
 
+/** Also runs at ExitBootServices, so it must not allocate or log. **/
 STATIC VOID EFIAPI
 RefreshTable (IN EFI_EVENT Event OPTIONAL, IN VOID *Context OPTIONAL)
 {
@@ -131,7 +120,7 @@ RefreshTable (IN EFI_EVENT Event OPTIONAL, IN VOID *Context OPTIONAL)
   ZeroMem (Table->Volumes, Table->VolumeCount * sizeof (HAND_OFF_VOLUME));
   Table->VolumeCount = 0;
   Table->OmittedVolumes = 0;
-  for (Disk = gDisks; Disk != NULL; Disk = Disk->Next) {
+  for (Disk = FirstDisk (); Disk != NULL; Disk = NextDisk (Disk)) {
     if (Table->VolumeCount < HAND_OFF_MAX_VOLUMES) {
       FillVolume (&Table->Volumes[Table->VolumeCount++], Disk);
     } else {
@@ -151,12 +140,13 @@ InstallTable (VOID)
   EFI_ACPI_TABLE_PROTOCOL *Acpi;
   HAND_OFF_TABLE *Table;
 
-  // On a machine without ACPI, ours must not be the table that makes it look as if there were.
+  // On a machine without ACPI, installing our table would make the OS think that there is ACPI.
   if ((FindXsdt () == NULL) || EFI_ERROR (gBS->LocateProtocol (&gEfiAcpiTableProtocolGuid, NULL, (VOID **)&Acpi))) {
+    DEBUG ((DEBUG_INFO, LOG_PREFIX "no ACPI yet, so no hand-off table\n"));
     return;
   }
 
-  Table = AllocateZeroPool (sizeof (*Table));
+  Table = LOG_IF_NULL (AllocateZeroPool (sizeof (*Table)));
   if (Table == NULL) {
     return;
   }
@@ -173,7 +163,8 @@ InstallTable (VOID)
   Table->MinorVersion = HAND_OFF_MINOR_VERSION;
   Table->VolumeOffset = OFFSET_OF (HAND_OFF_TABLE, Volumes);
   Table->VolumeSize = sizeof (HAND_OFF_VOLUME);
-  if (!EFI_ERROR (Acpi->InstallAcpiTable (Acpi, Table, sizeof (*Table), &mTableKey))) {
+  if (!EFI_ERROR (LOG_IF_ERROR (Acpi->InstallAcpiTable (Acpi, Table, sizeof (*Table), &mTableKey)))) {
+    DEBUG ((DEBUG_INFO, LOG_PREFIX "installed the hand-off table\n"));
     mAcpi = Acpi;
   }
 
@@ -199,14 +190,15 @@ OnReadyToBoot (IN EFI_EVENT Event, IN VOID *Context)
 EFI_STATUS
 HandOffInit (VOID)
 {
-  EFI_STATUS Status = gBS->CreateEvent (EVT_SIGNAL_EXIT_BOOT_SERVICES, TPL_CALLBACK, RefreshTable, NULL, &mExitEvent);
+  EFI_STATUS Status =
+    LOG_IF_ERROR (gBS->CreateEvent (EVT_SIGNAL_EXIT_BOOT_SERVICES, TPL_CALLBACK, RefreshTable, NULL, &mExitEvent));
 
   if (EFI_ERROR (Status)) {
     return Status;
   }
 
-  Status = gBS->CreateEventEx (
-    EVT_NOTIFY_SIGNAL, TPL_CALLBACK, OnReadyToBoot, NULL, &gEfiEventReadyToBootGuid, &mReadyToBootEvent);
+  Status = LOG_IF_ERROR (gBS->CreateEventEx (
+    EVT_NOTIFY_SIGNAL, TPL_CALLBACK, OnReadyToBoot, NULL, &gEfiEventReadyToBootGuid, &mReadyToBootEvent));
   if (EFI_ERROR (Status)) {
     gBS->CloseEvent (mExitEvent);
     return Status;
@@ -223,6 +215,6 @@ HandOffUninit (VOID)
   gBS->CloseEvent (mReadyToBootEvent);
   gBS->CloseEvent (mExitEvent);
   if (mAcpi != NULL) {
-    mAcpi->UninstallAcpiTable (mAcpi, mTableKey);
+    (VOID) LOG_IF_ERROR (mAcpi->UninstallAcpiTable (mAcpi, mTableKey));
   }
 }

@@ -14,36 +14,36 @@
 
 #define LANGUAGE "en-US"
 
-#pragma pack(1)
-
-/// One string package that holds only its language's name, which is empty. Messages are added to it.
-typedef struct {
-  EFI_HII_PACKAGE_LIST_HEADER List;
-  EFI_HII_STRING_PACKAGE_HDR Strings;
-  CHAR8 RestOfLanguage[sizeof (LANGUAGE) - 1];
-  EFI_HII_SIBT_STRING_UCS2_BLOCK Name;
-  EFI_HII_SIBT_END_BLOCK LastBlock;
-  EFI_HII_PACKAGE_HEADER End;
-} PACKAGES;
-
-#pragma pack()
-
-#define FROM_STRINGS(Field) (OFFSET_OF (PACKAGES, Field) - OFFSET_OF (PACKAGES, Strings))
-
-STATIC CONST PACKAGES mPackages = {
-  { TIER_CACHE_PROTOCOL_GUID, sizeof (PACKAGES) },
-  { { FROM_STRINGS (End), EFI_HII_PACKAGE_STRINGS }, FROM_STRINGS (Name), FROM_STRINGS (Name), { 0 }, 1, { 'e' } },
-  "n-US",
-  { { EFI_HII_SIBT_STRING_UCS2 }, { 0 } },
-  { { EFI_HII_SIBT_END } },
-  { sizeof (EFI_HII_PACKAGE_HEADER), EFI_HII_PACKAGE_END },
-};
+// The build generates this from Strings.uni: its own length, and then the string package.
+extern UINT8 TierCacheDxeStrings[];
 
 STATIC EFI_HII_DATABASE_PROTOCOL *mDatabase;
 STATIC EFI_HII_HANDLE mHii;
 
 /// By the disk's place in the list. HII cannot delete a string, so they are reused.
 STATIC EFI_STRING_ID mStrings[MAX_MEMBERS];
+
+/** Registers the string package that messages are added to. HiiLib would do this, but is not in MdePkg. **/
+STATIC EFI_STATUS
+AddStringPackage (VOID)
+{
+  STATIC CONST EFI_HII_PACKAGE_HEADER End = { sizeof (End), EFI_HII_PACKAGE_END };
+  UINT32 Length = ReadUnaligned32 ((UINT32 *)TierCacheDxeStrings) - sizeof (UINT32);
+  EFI_HII_PACKAGE_LIST_HEADER *List = LOG_IF_NULL (AllocatePool (sizeof (*List) + Length + sizeof (End)));
+  EFI_STATUS Status;
+
+  if (List == NULL) {
+    return EFI_OUT_OF_RESOURCES;
+  }
+
+  CopyGuid (&List->PackageListGuid, &gTierCacheProtocolGuid);
+  List->PackageLength = sizeof (*List) + Length + sizeof (End);
+  CopyMem (List + 1, TierCacheDxeStrings + sizeof (UINT32), Length);
+  CopyMem ((UINT8 *)(List + 1) + Length, &End, sizeof (End));
+  Status = LOG_IF_ERROR (mDatabase->NewPackageList (mDatabase, List, NULL, &mHii));
+  FreePool (List);
+  return Status;
+}
 
 /** Returns a list with the disk's line in it, or NULL where firmware has no HII. **/
 STATIC EFI_DRIVER_HEALTH_HII_MESSAGE *
@@ -53,40 +53,29 @@ MakeMessages (IN CONST DISK *Disk, IN OUT EFI_STRING_ID *String)
   EFI_HII_STRING_PROTOCOL *Hii;
   CHAR8 Line[VOLUME_MESSAGE_SIZE];
   CHAR16 Wide[VOLUME_MESSAGE_SIZE];
-  UINTN Index = 0;
 
   if (
     EFI_ERROR (gBS->LocateProtocol (&gEfiHiiStringProtocolGuid, NULL, (VOID **)&Hii)) ||
     EFI_ERROR (gBS->LocateProtocol (&gEfiHiiDatabaseProtocolGuid, NULL, (VOID **)&mDatabase)) ||
-    ((mHii == NULL) && EFI_ERROR (mDatabase->NewPackageList (mDatabase, &mPackages.List, NULL, &mHii)))) {
+    ((mHii == NULL) && EFI_ERROR (AddStringPackage ()))) {
     return NULL;
   }
 
   DescribeDisk (Disk, Line);
-  do {
-    Wide[Index] = (CHAR16)Line[Index];
-  } while (Line[Index++] != '\0');
-
+  AsciiStrToUnicodeStrS (Line, Wide, ARRAY_SIZE (Wide));
   if (EFI_ERROR (
-        (*String == 0) ? Hii->NewString (Hii, mHii, String, LANGUAGE, NULL, Wide, NULL)
-                       : Hii->SetString (Hii, mHii, *String, LANGUAGE, Wide, NULL))) {
+        (*String == 0) ? LOG_IF_ERROR (Hii->NewString (Hii, mHii, String, LANGUAGE, NULL, Wide, NULL))
+                       : LOG_IF_ERROR (Hii->SetString (Hii, mHii, *String, LANGUAGE, Wide, NULL)))) {
     return NULL;
   }
 
-  Messages = AllocateZeroPool (2 * sizeof (*Messages));
+  Messages = LOG_IF_NULL (AllocateZeroPool (2 * sizeof (*Messages)));
   if (Messages != NULL) {
     Messages->HiiHandle = mHii;
     Messages->StringId = *String;
   }
 
   return Messages;
-}
-
-BOOLEAN
-DiskIsServing (IN CONST DISK *Disk)
-{
-  return (Disk->Handle != NULL) && !Disk->Blocked && !Disk->Head->Gone &&
-         ((Disk->Volume.Map == NULL) || !Disk->Cache->Gone);
 }
 
 /** A lone cache does not count, because every detach leaves one. **/
@@ -124,7 +113,7 @@ GetHealthStatus (
     *Form = NULL;
   }
 
-  for (DISK *Disk = gDisks; Disk != NULL; Disk = Disk->Next, String++) {
+  for (DISK *Disk = FirstDisk (); Disk != NULL; Disk = NextDisk (Disk), String++) {
     BOOLEAN Uses = (Member != NULL) && ((Disk->Head == Member) || (Disk->Cache == Member));
     BOOLEAN IsHead = Uses && (Disk->Head == Member) && (Child == NULL);
     BOOLEAN IsChild = Uses && (Child != NULL) && (Disk->Handle == Child);
@@ -142,7 +131,7 @@ GetHealthStatus (
   return Known ? EFI_SUCCESS : EFI_UNSUPPORTED;
 }
 
-/** Every remedy risks something, so each needs the user's word on the setup page. **/
+/** Every repair has a risk, so the user must confirm it on the setup page. **/
 STATIC EFI_STATUS EFIAPI
 Repair (
   IN EFI_DRIVER_HEALTH_PROTOCOL *This,
@@ -159,6 +148,6 @@ VOID
 ForgetHealthMessages (VOID)
 {
   if (mHii != NULL) {
-    (VOID) mDatabase->RemovePackageList (mDatabase, mHii);
+    (VOID) LOG_IF_ERROR (mDatabase->RemovePackageList (mDatabase, mHii));
   }
 }

@@ -24,12 +24,14 @@ Transfer (IN CONST MEMBER *Member, IN BOOLEAN Write, IN UINT64 Offset, IN UINTN 
   VOID *Aligned = Buffer;
   EFI_STATUS Status;
 
+  ASSERT (((Offset | Length) % Member->Device.BlockSize) == 0);
+  ASSERT (!Write || !Member->Device.ReadOnly);
   if (Member->Gone) {
     return FALSE;
   }
 
   if (((UINTN)Buffer & (Alignment - 1)) != 0) {
-    Spare = AllocatePool (Length + Alignment);
+    Spare = LOG_IF_NULL (AllocatePool (Length + Alignment));
     if (Spare == NULL) {
       return FALSE;
     }
@@ -44,6 +46,17 @@ Transfer (IN CONST MEMBER *Member, IN BOOLEAN Write, IN UINT64 Offset, IN UINTN 
   Status = (Write ? BlockIo->WriteBlocks : BlockIo->ReadBlocks) (
     BlockIo, Member->MediaId, Offset / Member->Device.BlockSize, Length, Aligned);
   mTransfers--;
+  if (EFI_ERROR (Status)) {
+    DEBUG (
+      (DEBUG_ERROR,
+       LOG_PREFIX "%a: %a of %lu bytes at %lu: %r\n",
+       (Member->Name[0] != '\0') ? Member->Name : "probe",
+       Write ? "write" : "read",
+       (UINT64)Length,
+       Offset,
+       Status));
+  }
+
   if (Spare != NULL) {
     if (!Write) {
       CopyMem (Buffer, Aligned, Length);
@@ -55,13 +68,14 @@ Transfer (IN CONST MEMBER *Member, IN BOOLEAN Write, IN UINT64 Offset, IN UINTN 
   return !EFI_ERROR (Status);
 }
 
-/** Every request to a vanished drive waits for a time-out, so one that cannot give its superblock is given up. **/
+/**
+  Checks whether a drive that has failed a request is still there, by reading its superblock. If it is not, we stop
+  using it, because each further request would wait for a time-out. Always returns FALSE.
+**/
 STATIC BOOLEAN
 NoteFailure (IN OUT MEMBER *Member)
 {
   UINT64 Block[SIZE_4KB / sizeof (UINT64)];
-  CHAR8 Line[sizeof (Member->Name) + 80];
-  TEXT Text = TextStart (Line, sizeof (Line));
 
   if (Member->Gone || (Member->Name[0] == '\0')) {
     return FALSE;
@@ -69,9 +83,7 @@ NoteFailure (IN OUT MEMBER *Member)
 
   if (!Transfer (Member, FALSE, BCACHE_SUPERBLOCK_OFFSET, Member->Device.BlockSize, Block)) {
     Member->Gone = TRUE;
-    TextAppend (&Text, Member->Name);
-    TextAppend (&Text, " has stopped answering. Power off and check its connection");
-    Say (Line);
+    Say ("%a has stopped answering. Power off and check its connection", Member->Name);
   }
 
   return FALSE;
@@ -94,7 +106,7 @@ NoteMemberRead (IN CONST MEMBER *Member, IN UINT64 Offset, IN UINTN Length)
 STATIC BOOLEAN
 ReadMember (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, VOID *Buffer)
 {
-  MEMBER *Member = BASE_CR (This, MEMBER, Device);
+  MEMBER *Member = MEMBER_FROM_DEVICE (This);
 
   if (!Transfer (Member, FALSE, Offset, Length, Buffer)) {
     return NoteFailure (Member);
@@ -110,7 +122,7 @@ ReadMember (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, VOID *Buffer)
 STATIC BOOLEAN
 WriteMember (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, CONST VOID *Buffer)
 {
-  MEMBER *Member = BASE_CR (This, MEMBER, Device);
+  MEMBER *Member = MEMBER_FROM_DEVICE (This);
 
   Member->Written = TRUE;
   return Transfer (Member, TRUE, Offset, Length, (VOID *)Buffer) || NoteFailure (Member);
@@ -119,9 +131,14 @@ WriteMember (BCACHE_DEVICE *This, UINT64 Offset, UINTN Length, CONST VOID *Buffe
 STATIC BOOLEAN
 FlushMember (BCACHE_DEVICE *This)
 {
-  MEMBER *Member = BASE_CR (This, MEMBER, Device);
+  MEMBER *Member = MEMBER_FROM_DEVICE (This);
 
-  return (!Member->Gone && FlushDrive (&Member->Flusher)) || NoteFailure (Member);
+  if (!Member->Gone && FlushDrive (&Member->Flusher)) {
+    return TRUE;
+  }
+
+  DEBUG ((DEBUG_ERROR, LOG_PREFIX "%a: flush failed\n", Member->Name));
+  return NoteFailure (Member);
 }
 
 VOID
@@ -129,6 +146,7 @@ MemberIoInit (IN OUT MEMBER *Member, IN EFI_BLOCK_IO_PROTOCOL *BlockIo)
 {
   CONST EFI_BLOCK_IO_MEDIA *Media = BlockIo->Media;
 
+  Member->Signature = MEMBER_SIGNATURE;
   Member->BlockIo = BlockIo;
   Member->MediaId = Media->MediaId;
   Member->Device.Name = Member->Name;

@@ -42,20 +42,17 @@ ProbeDevice (IN EFI_BLOCK_IO_PROTOCOL *BlockIo)
 STATIC VOID
 CloseMember (IN MEMBER *Member)
 {
-  gBS->CloseProtocol (Member->Handle, &gEfiBlockIoProtocolGuid, gImageHandle, Member->Handle);
+  (VOID) LOG_IF_ERROR (gBS->CloseProtocol (Member->Handle, &gEfiBlockIoProtocolGuid, gImageHandle, Member->Handle));
   FreePool (Member);
 }
 
 STATIC EFI_STATUS
 SetLegAside (IN MEMBER *Leg)
 {
-  CHAR8 Line[sizeof (Leg->Name) + 120];
-  TEXT Text = TextStart (Line, sizeof (Line));
   EFI_STATUS Status = HoldLeg (Leg->Handle);
 
-  TextAppend (&Text, Leg->Name);
-  TextAppend (&Text, " is part of an md RAID array; left untouched. Only Linux can start the volume on that array");
-  Say (Line);
+  LOG_DEVICE (Leg->Path, "a leg of an md array");
+  Say ("%a is part of an md RAID array; left untouched. Only Linux can start the volume on that array", Leg->Name);
   if (EFI_ERROR (Status)) {
     CloseMember (Leg);
   } else {
@@ -68,7 +65,7 @@ SetLegAside (IN MEMBER *Leg)
 EFI_STATUS
 ClaimMember (IN EFI_HANDLE Handle)
 {
-  MEMBER *Member = (gMemberCount < MAX_MEMBERS) ? AllocateZeroPool (sizeof (MEMBER)) : NULL;
+  MEMBER *Member = (gMemberCount < MAX_MEMBERS) ? LOG_IF_NULL (AllocateZeroPool (sizeof (MEMBER))) : NULL;
   EFI_BLOCK_IO_PROTOCOL *BlockIo;
   EFI_STATUS Status;
 
@@ -77,20 +74,20 @@ ClaimMember (IN EFI_HANDLE Handle)
     return EFI_OUT_OF_RESOURCES;
   }
 
-  Status = gBS->OpenProtocol (
+  Status = LOG_IF_ERROR (gBS->OpenProtocol (
     Handle,
     &gEfiBlockIoProtocolGuid,
     (VOID **)&BlockIo,
     gImageHandle,
     Handle,
-    EFI_OPEN_PROTOCOL_BY_DRIVER | EFI_OPEN_PROTOCOL_EXCLUSIVE);
+    EFI_OPEN_PROTOCOL_BY_DRIVER | EFI_OPEN_PROTOCOL_EXCLUSIVE));
   if (EFI_ERROR (Status)) {
     Say ("a bcache drive is left out, because another driver holds it. Load TierCache before that driver");
     FreePool (Member);
     return Status;
   }
 
-  // Read again: the drivers that were just pushed off may have written.
+  // Read again: the drivers that we have just disconnected may have written.
   Member->Handle = Handle;
   Member->Path = DevicePathFromHandle (Handle);
   if ((Member->Path == NULL) || !BcacheIsMember (Probe (Member, BlockIo))) {
@@ -105,6 +102,13 @@ ClaimMember (IN EFI_HANDLE Handle)
 
   FlusherInit (&Member->Flusher, BlockIo, Member->Path);
   Member->Device.ReadOnly |= Member->Flusher.Method == FlushImpossible;
+  LOG_DEVICE (Member->Path, (Member->Bcache.Role == BcacheRoleCache) ? "claimed as a cache" : "claimed as a backing");
+  DEBUG (
+    (DEBUG_INFO,
+     LOG_PREFIX "%a: superblock %a, flush method %a\n",
+     Member->Name,
+     BcacheStatusName (Member->Bcache.Status),
+     FlushMethodName (&Member->Flusher)));
   gMembers[gMemberCount++] = &Member->Bcache;
   return EFI_SUCCESS;
 }
@@ -116,8 +120,10 @@ ReleaseMember (IN MEMBER *Member)
 
   while (gMembers[Index] != &Member->Bcache) {
     Index++;
+    ASSERT (Index < gMemberCount);
   }
 
+  LOG_DEVICE (Member->Path, "released");
   gMembers[Index] = gMembers[--gMemberCount];
   CloseMember (Member);
 }

@@ -9,10 +9,15 @@
 
 #include "Driver.h"
 
+#define LEG_SIGNATURE SIGNATURE_32 ('T', 'C', 'l', 'g')
+
 typedef struct {
+  UINT32 Signature;
   LIST_ENTRY Link;
   EFI_HANDLE Handle;
 } LEG;
+
+#define LEG_FROM_LINK(Entry) (CR (Entry, LEG, Link, LEG_SIGNATURE))
 
 STATIC LIST_ENTRY mLegs = INITIALIZE_LIST_HEAD_VARIABLE (mLegs);
 
@@ -20,8 +25,8 @@ STATIC LEG *
 FindLeg (IN EFI_HANDLE Handle)
 {
   for (LIST_ENTRY *Link = GetFirstNode (&mLegs); !IsNull (&mLegs, Link); Link = GetNextNode (&mLegs, Link)) {
-    if (BASE_CR (Link, LEG, Link)->Handle == Handle) {
-      return BASE_CR (Link, LEG, Link);
+    if (LEG_FROM_LINK (Link)->Handle == Handle) {
+      return LEG_FROM_LINK (Link);
     }
   }
 
@@ -31,12 +36,13 @@ FindLeg (IN EFI_HANDLE Handle)
 EFI_STATUS
 HoldLeg (IN EFI_HANDLE Handle)
 {
-  LEG *Leg = AllocatePool (sizeof (*Leg));
+  LEG *Leg = LOG_IF_NULL (AllocatePool (sizeof (*Leg)));
 
   if (Leg == NULL) {
     return EFI_OUT_OF_RESOURCES;
   }
 
+  Leg->Signature = LEG_SIGNATURE;
   Leg->Handle = Handle;
   InsertTailList (&mLegs, &Leg->Link);
   return EFI_SUCCESS;
@@ -53,7 +59,8 @@ ReleaseLeg (IN EFI_HANDLE Handle)
 {
   LEG *Leg = FindLeg (Handle);
 
-  gBS->CloseProtocol (Handle, &gEfiBlockIoProtocolGuid, gImageHandle, Handle);
+  ASSERT (Leg != NULL);
+  (VOID) LOG_IF_ERROR (gBS->CloseProtocol (Handle, &gEfiBlockIoProtocolGuid, gImageHandle, Handle));
   RemoveEntryList (&Leg->Link);
   FreePool (Leg);
 }
@@ -61,5 +68,5 @@ ReleaseLeg (IN EFI_HANDLE Handle)
 EFI_HANDLE
 FirstHeldLeg (VOID)
 {
-  return IsListEmpty (&mLegs) ? NULL : BASE_CR (GetFirstNode (&mLegs), LEG, Link)->Handle;
+  return IsListEmpty (&mLegs) ? NULL : LEG_FROM_LINK (GetFirstNode (&mLegs))->Handle;
 }

@@ -30,7 +30,7 @@ STATIC EFI_STATUS EFIAPI
 Scan (IN TIER_CACHE_PROTOCOL *This)
 {
   gConsoleHeld = TRUE;
-  SettleDisks ();
+  Rescan ();
   gConsoleHeld = FALSE;
   ForgetSurvey ();
   mSurvey = TakeSurvey (NULL);
@@ -39,7 +39,7 @@ Scan (IN TIER_CACHE_PROTOCOL *This)
 
 /** Copies as much of a structure as the caller knows of. Known is 0 if there is no such item. **/
 STATIC EFI_STATUS
-Deliver (IN CONST VOID *Item, IN UINTN Known, IN UINTN Size, OUT VOID *Buffer)
+CopyToCaller (IN CONST VOID *Item, IN UINTN Known, IN UINTN Size, OUT VOID *Buffer)
 {
   if (Buffer == NULL) {
     return EFI_INVALID_PARAMETER;
@@ -56,7 +56,8 @@ GetModule (IN TIER_CACHE_PROTOCOL *This, IN UINTN Index, IN UINTN Size, OUT TIER
   TIER_CACHE_MODULE Item;
 
   ZeroMem (&Item, sizeof (Item));
-  return Deliver (&Item, ((mSurvey != NULL) && SurveyModule (mSurvey, Index, &Item)) ? sizeof (Item) : 0, Size, Module);
+  return CopyToCaller (
+    &Item, ((mSurvey != NULL) && SurveyModule (mSurvey, Index, &Item)) ? sizeof (Item) : 0, Size, Module);
 }
 
 STATIC EFI_STATUS EFIAPI
@@ -65,7 +66,7 @@ GetFinding (IN TIER_CACHE_PROTOCOL *This, IN UINTN Index, IN UINTN Size, OUT TIE
   TIER_CACHE_FINDING Item;
 
   ZeroMem (&Item, sizeof (Item));
-  return Deliver (
+  return CopyToCaller (
     &Item, ((mSurvey != NULL) && SurveyFinding (mSurvey, Index, &Item)) ? sizeof (Item) : 0, Size, Finding);
 }
 
@@ -117,11 +118,11 @@ STATIC EFI_STATUS EFIAPI
 GetVolume (IN TIER_CACHE_PROTOCOL *This, IN UINTN Index, IN UINTN Size, OUT TIER_CACHE_VOLUME *Volume)
 {
   EFI_TPL OldTpl = gBS->RaiseTPL (TPL_CALLBACK);
-  DISK *Disk = gDisks;
+  DISK *Disk = FirstDisk ();
   TIER_CACHE_VOLUME Item;
 
   while ((Disk != NULL) && (Index-- > 0)) {
-    Disk = Disk->Next;
+    Disk = NextDisk (Disk);
   }
 
   ZeroMem (&Item, sizeof (Item));
@@ -130,7 +131,7 @@ GetVolume (IN TIER_CACHE_PROTOCOL *This, IN UINTN Index, IN UINTN Size, OUT TIER
   }
 
   gBS->RestoreTPL (OldTpl);
-  return Deliver (&Item, (Disk != NULL) ? sizeof (Item) : 0, Size, Volume);
+  return CopyToCaller (&Item, (Disk != NULL) ? sizeof (Item) : 0, Size, Volume);
 }
 
 STATIC VOID
@@ -159,7 +160,7 @@ Act (
   }
 
   OldTpl = gBS->RaiseTPL (TPL_CALLBACK);
-  for (Disk = gDisks; (Disk != NULL) && (Disk->Id != Id); Disk = Disk->Next) {
+  for (Disk = FirstDisk (); (Disk != NULL) && (Disk->Id != Id); Disk = NextDisk (Disk)) {
   }
 
   if (Disk != NULL) {
@@ -168,6 +169,7 @@ Act (
     gConsoleHeld = TRUE;
     Status = PerformAction (Disk, Action, PassProgressOn, Reason);
     gConsoleHeld = FALSE;
+    DEBUG ((DEBUG_INFO, LOG_PREFIX "action %u: %r\n", Action, Status));
     PublishHandOff ();
   }
 

@@ -29,17 +29,10 @@ MakePath (IN CONST DISK *Disk)
 STATIC VOID
 SetTitle (IN OUT DISK *Disk)
 {
-  CHAR8 Title[ARRAY_SIZE (Disk->Title)];
-  TEXT Text = TextStart (Title, sizeof (Title));
-  UINTN Index;
+  CHAR8 Name[BCACHE_LABEL_SIZE + 1];
 
-  TextAppend (&Text, "TierCache volume ");
-  VolumeName (&Disk->Volume, Title + Text.Length, sizeof (Title) - Text.Length);
-  for (Index = 0; Title[Index] != '\0'; Index++) {
-    Disk->Title[Index] = (CHAR16)Title[Index];
-  }
-
-  Disk->Title[Index] = L'\0';
+  VolumeName (&Disk->Volume, Name, sizeof (Name));
+  UnicodeSPrintAsciiFormat (Disk->Title, sizeof (Disk->Title), "TierCache volume %a", Name);
 }
 
 /** Stop() finds a member's disks without these links, so a failure costs only their place in the device tree. **/
@@ -52,15 +45,16 @@ LinkToMembers (IN CONST DISK *Disk, IN BOOLEAN Link)
 
   for (Index = 0; (Index < ARRAY_SIZE (Members)) && (Members[Index] != NULL); Index++) {
     if (Link) {
-      gBS->OpenProtocol (
+      (VOID) LOG_IF_ERROR (gBS->OpenProtocol (
         Members[Index]->Handle,
         &gEfiBlockIoProtocolGuid,
         &Unused,
         gImageHandle,
         Disk->Handle,
-        EFI_OPEN_PROTOCOL_BY_CHILD_CONTROLLER);
+        EFI_OPEN_PROTOCOL_BY_CHILD_CONTROLLER));
     } else {
-      gBS->CloseProtocol (Members[Index]->Handle, &gEfiBlockIoProtocolGuid, gImageHandle, Disk->Handle);
+      (VOID) LOG_IF_ERROR (
+        gBS->CloseProtocol (Members[Index]->Handle, &gEfiBlockIoProtocolGuid, gImageHandle, Disk->Handle));
     }
   }
 }
@@ -70,14 +64,15 @@ PublishDisk (IN OUT DISK *Disk)
 {
   EFI_STATUS Status;
 
-  Disk->Path = MakePath (Disk);
+  ASSERT ((Disk->Handle == NULL) && VolumeIsReadable (&Disk->Volume));
+  Disk->Path = LOG_IF_NULL (MakePath (Disk));
   if (Disk->Path == NULL) {
     return EFI_OUT_OF_RESOURCES;
   }
 
   SetTitle (Disk);
   BlockIoInit (Disk);
-  Status = gBS->InstallMultipleProtocolInterfaces (
+  Status = LOG_IF_ERROR (gBS->InstallMultipleProtocolInterfaces (
     &Disk->Handle,
     &gEfiDevicePathProtocolGuid,
     Disk->Path,
@@ -85,12 +80,14 @@ PublishDisk (IN OUT DISK *Disk)
     &Disk->BlockIo,
     &gEfiBlockIo2ProtocolGuid,
     &Disk->BlockIo2,
-    NULL);
+    NULL));
   if (EFI_ERROR (Status)) {
     Disk->Handle = NULL;
     FreePool (Disk->Path);
     return Status;
   }
+
+  LOG_DEVICE (Disk->Path, "published");
 
   // Firmware connects only the children of the controller it started on, which may be another volume's.
   LinkToMembers (Disk, TRUE);
@@ -109,7 +106,7 @@ WithdrawDisk (IN OUT DISK *Disk)
 
   // File systems flush as they stop, so the disk works until this returns.
   LinkToMembers (Disk, FALSE);
-  Status = gBS->UninstallMultipleProtocolInterfaces (
+  Status = LOG_IF_ERROR (gBS->UninstallMultipleProtocolInterfaces (
     Disk->Handle,
     &gEfiBlockIoProtocolGuid,
     &Disk->BlockIo,
@@ -117,12 +114,13 @@ WithdrawDisk (IN OUT DISK *Disk)
     &Disk->BlockIo2,
     &gEfiDevicePathProtocolGuid,
     Disk->Path,
-    NULL);
+    NULL));
   if (EFI_ERROR (Status)) {
     LinkToMembers (Disk, TRUE);
     return Status;
   }
 
+  LOG_DEVICE (Disk->Path, "withdrawn");
   Disk->Handle = NULL;
   FreePool (Disk->Path);
   return EFI_SUCCESS;

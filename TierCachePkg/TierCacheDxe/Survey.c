@@ -16,7 +16,7 @@
 
 #define CLASS_PCI_BRIDGE 0x0604U
 
-/// A partner that was not surveyed is not missing, and a volume that works does not need it.
+/// Left out when only one disk's drives are surveyed: the card's other half was then not looked for.
 #define FINDINGS_OF_ABSENCE (MODULE_BIT (ModuleFindingNandOnly) | MODULE_BIT (ModuleFindingOptaneOnly))
 
 typedef union {
@@ -30,7 +30,7 @@ typedef struct {
   UINTN Count;
 } HANDLES;
 
-/** Returns a PCI function's class code, or 0. Only of NVMe controllers and bridges is more read than their identity. **/
+/** Returns a PCI function's class code, or 0. Of an NVMe controller or a bridge, it reads all of Config. **/
 STATIC UINT32
 ReadFunction (IN EFI_HANDLE Handle, OUT CONFIG *Config, OUT TIER_CACHE_PCI_ADDRESS *Address)
 {
@@ -41,8 +41,8 @@ ReadFunction (IN EFI_HANDLE Handle, OUT CONFIG *Config, OUT TIER_CACHE_PCI_ADDRE
   ZeroMem (Config, sizeof (*Config));
   if (
     EFI_ERROR (gBS->HandleProtocol (Handle, &gEfiPciIoProtocolGuid, (VOID **)&PciIo)) ||
-    EFI_ERROR (PciIo->GetLocation (PciIo, &Place[0], &Place[1], &Place[2], &Place[3])) ||
-    EFI_ERROR (PciIo->Pci.Read (PciIo, EfiPciIoWidthUint32, 0, PCI_CACHELINE_SIZE_OFFSET / 4, Config))) {
+    EFI_ERROR (LOG_IF_ERROR (PciIo->GetLocation (PciIo, &Place[0], &Place[1], &Place[2], &Place[3]))) ||
+    EFI_ERROR (LOG_IF_ERROR (PciIo->Pci.Read (PciIo, EfiPciIoWidthUint32, 0, PCI_CACHELINE_SIZE_OFFSET / 4, Config)))) {
     return 0;
   }
 
@@ -52,7 +52,7 @@ ReadFunction (IN EFI_HANDLE Handle, OUT CONFIG *Config, OUT TIER_CACHE_PCI_ADDRE
   Address->Function = (UINT8)Place[3];
   Class = ReadUnaligned32 ((UINT32 *)&Config->Device.Hdr.RevisionID) >> 8;
   if ((Class == MODULE_NVME_CLASS) || ((Class >> 8) == CLASS_PCI_BRIDGE)) {
-    (VOID) PciIo->Pci.Read (PciIo, EfiPciIoWidthUint32, 0, sizeof (*Config) / 4, Config);
+    (VOID) LOG_IF_ERROR (PciIo->Pci.Read (PciIo, EfiPciIoWidthUint32, 0, sizeof (*Config) / 4, Config));
   }
 
   return Class;
@@ -71,7 +71,7 @@ FindFunction (IN EFI_DEVICE_PATH_PROTOCOL *Path OPTIONAL)
 STATIC VOID
 ReadPorts (IN EFI_HANDLE Handle, IN OUT MODULE_DRIVE *Drive, IN OUT TIER_CACHE_DRIVE *Listed)
 {
-  EFI_DEVICE_PATH_PROTOCOL *Path = DuplicateDevicePath (DevicePathFromHandle (Handle));
+  EFI_DEVICE_PATH_PROTOCOL *Path = LOG_IF_NULL (DuplicateDevicePath (DevicePathFromHandle (Handle)));
   EFI_DEVICE_PATH_PROTOCOL *Last;
   EFI_HANDLE Bridge;
   MODULE_LINK Unused;
@@ -122,8 +122,8 @@ ReadNamespace (IN EFI_HANDLE Handle, IN VOID *Page, IN OUT MODULE_DRIVE *Drive, 
       Listed->Size = (Media->LastBlock + 1) * Media->BlockSize;
       Drive->HasRstSignature =
         (Media->BlockSize <= EFI_PAGE_SIZE) &&
-        !EFI_ERROR (BlockIo->ReadBlocks (
-          BlockIo, Media->MediaId, Media->LastBlock + 1 - MODULE_RST_BLOCKS_FROM_END, Media->BlockSize, Page)) &&
+        !EFI_ERROR (LOG_IF_ERROR (BlockIo->ReadBlocks (
+          BlockIo, Media->MediaId, Media->LastBlock + 1 - MODULE_RST_BLOCKS_FROM_END, Media->BlockSize, Page))) &&
         ModuleIsRstAnchor (Page);
     }
   }
@@ -209,8 +209,8 @@ AddFunction (IN OUT SURVEY *Survey, IN EFI_HANDLE Handle, IN BOOLEAN InFull, IN 
 SURVEY *
 TakeSurvey (IN CONST DISK *Only OPTIONAL)
 {
-  VOID *Page = AllocatePages (1);
-  SURVEY *Survey = (Page != NULL) ? AllocateZeroPool (sizeof (*Survey)) : NULL;
+  VOID *Page = LOG_IF_NULL (AllocatePages (1));
+  SURVEY *Survey = (Page != NULL) ? LOG_IF_NULL (AllocateZeroPool (sizeof (*Survey))) : NULL;
   EFI_HANDLE Backing = (Only != NULL) ? FindFunction (Only->Head->Path) : NULL;
   EFI_HANDLE Cache = ((Only != NULL) && (Only->Cache != NULL)) ? FindFunction (Only->Cache->Path) : NULL;
   HANDLES Functions;

@@ -9,6 +9,8 @@
 
 #include "UsbStorage.h"
 
+#include "Log.h"
+
 #include <IndustryStandard/Scsi.h>
 #include <Library/BaseMemoryLib.h>
 
@@ -88,8 +90,8 @@ SendRequest (IN CONST USB_STORAGE *Storage, IN UINT8 Type, IN UINT8 Code, IN UIN
   EFI_USB_DEVICE_REQUEST Request = { Type, Code, 0, Target, 0 };
   UINT32 Result;
 
-  (VOID)
-    Storage->UsbIo->UsbControlTransfer (Storage->UsbIo, &Request, EfiUsbNoData, SHORT_TIMEOUT_MS, NULL, 0, &Result);
+  (VOID) LOG_IF_ERROR (
+    Storage->UsbIo->UsbControlTransfer (Storage->UsbIo, &Request, EfiUsbNoData, SHORT_TIMEOUT_MS, NULL, 0, &Result));
 }
 
 STATIC VOID
@@ -110,7 +112,8 @@ Transfer (
 {
   UINTN Done = Length;
   UINT32 Result = 0;
-  EFI_STATUS Status = Storage->UsbIo->UsbBulkTransfer (Storage->UsbIo, Endpoint, Data, &Done, TimeoutMs, &Result);
+  EFI_STATUS Status =
+    LOG_IF_ERROR (Storage->UsbIo->UsbBulkTransfer (Storage->UsbIo, Endpoint, Data, &Done, TimeoutMs, &Result));
 
   *Stalled = EFI_ERROR (Status) && ((Result & EFI_USB_ERR_STALL) != 0);
   if (*Stalled) {
@@ -134,6 +137,7 @@ Exchange (
   STATUS_WRAPPER Reply;
   BOOLEAN Stalled;
 
+  ASSERT (Length <= sizeof (Request.Command));
   ZeroMem (&Request, sizeof (Request));
   Request.Signature = COMMAND_SIGNATURE;
   Request.Tag = ++mTag;

@@ -6,13 +6,41 @@
 
 #include "Driver.h"
 
-DISK *gDisks;
+STATIC LIST_ENTRY mDisks = INITIALIZE_LIST_HEAD_VARIABLE (mDisks);
+
+DISK *
+NextDisk (IN CONST DISK *Disk OPTIONAL)
+{
+  LIST_ENTRY *Link = GetNextNode (&mDisks, (Disk != NULL) ? &Disk->Link : &mDisks);
+
+  return IsNull (&mDisks, Link) ? NULL : CR (Link, DISK, Link, DISK_SIGNATURE);
+}
+
+DISK *
+FindDisk (IN CONST MEMBER *Member, IN EFI_HANDLE Child OPTIONAL)
+{
+  for (DISK *Disk = FirstDisk (); Disk != NULL; Disk = NextDisk (Disk)) {
+    if (((Disk->Head == Member) || (Disk->Cache == Member)) && ((Child == NULL) || (Disk->Handle == Child))) {
+      return Disk;
+    }
+  }
+
+  return NULL;
+}
+
+BOOLEAN
+DiskIsServing (IN CONST DISK *Disk)
+{
+  return (Disk->Handle != NULL) && !Disk->Blocked && !Disk->Head->Gone &&
+         ((Disk->Volume.Map == NULL) || !Disk->Cache->Gone);
+}
 
 /** Returns a member that a write would go to, but that cannot be flushed; or NULL. **/
 STATIC CONST MEMBER *
 FindUnflushableMember (IN CONST DISK *Disk)
 {
   VOLUME_VERDICT Verdict = Disk->Volume.Verdict;
+  CONST MEMBER *Cache = (Verdict == VerdictCached) ? Disk->Cache : NULL;
 
   if ((Verdict != VerdictCached) && (Verdict != VerdictUncached) && (Verdict != VerdictDegraded)) {
     return NULL;
@@ -22,26 +50,51 @@ FindUnflushableMember (IN CONST DISK *Disk)
     return Disk->Head;
   }
 
-  return ((Verdict == VerdictCached) && (Disk->Cache->Flusher.Method == FlushImpossible)) ? Disk->Cache : NULL;
+  return ((Cache != NULL) && (Cache->Flusher.Method == FlushImpossible)) ? Cache : NULL;
 }
 
 VOID
 DescribeDisk (IN CONST DISK *Disk, OUT CHAR8 *Buffer)
 {
   CONST MEMBER *Unflushable = FindUnflushableMember (Disk);
-  TEXT Text = { Buffer, VOLUME_MESSAGE_SIZE, 0 };
+  UINTN Length;
 
   VolumeDescribe (&Disk->Volume, Buffer, VOLUME_MESSAGE_SIZE);
-  Text.Length = AsciiStrLen (Buffer);
+  Length = AsciiStrLen (Buffer);
   if (Disk->Volume.Verdict == VerdictCached) {
-    TextAppend (&Text, ", ");
-    TextAppendNumber (&Text, (Disk->Microseconds + 999) / 1000);
-    TextAppend (&Text, " ms");
+    Length +=
+      AsciiSPrint (Buffer + Length, VOLUME_MESSAGE_SIZE - Length, ", %lu ms", (Disk->Microseconds + 999) / 1000);
   }
 
   if (Unflushable != NULL) {
-    TextAppend (&Text, ". Read-only until Linux starts, as firmware cannot flush ");
-    TextAppend (&Text, Unflushable->Name);
+    AsciiSPrint (
+      Buffer + Length,
+      VOLUME_MESSAGE_SIZE - Length,
+      ". Read-only until Linux starts, as firmware cannot flush %a",
+      Unflushable->Name);
+  }
+}
+
+STATIC VOID
+LogVerdict (IN CONST DISK *Disk)
+{
+  DEBUG (
+    (DEBUG_INFO,
+     LOG_PREFIX "%a: verdict %a, cause %a, %a\n",
+     Disk->Head->Name,
+     VolumeVerdictName (Disk->Volume.Verdict),
+     BcacheStatusName (Disk->Volume.Cause),
+     VolumeIsWritable (&Disk->Volume) ? "writable" : "not writable"));
+  if (Disk->Volume.Map != NULL) {
+    DEBUG (
+      (DEBUG_INFO,
+       LOG_PREFIX "journal at %lu%a, %lu leaf keys, %lu stale pointers, %lu reads, %lu bytes of memory\n",
+       Disk->Volume.Figures.JournalSequence,
+       Disk->Volume.Figures.JournalWrapped ? " (wrapped)" : "",
+       Disk->Volume.Figures.LeafKeys,
+       Disk->Volume.Figures.StalePointers,
+       Disk->Volume.Figures.Requests,
+       Disk->Volume.Figures.PeakMemory));
   }
 }
 
@@ -56,12 +109,13 @@ ReopenDisk (IN OUT DISK *Disk, IN VOLUME_CHOICE Choice)
   if (!EFI_ERROR (Status)) {
     VolumeClose (Volume);
     BeginWork (NULL);
-    VolumeOpen (Volume, &gHost, &Disk->Head->Bcache, gMembers, gMemberCount, Choice);
+    VolumeOpen (Volume, &gLibraryServices, &Disk->Head->Bcache, gMembers, gMemberCount, Choice);
     Disk->Microseconds = EndWork ();
     Disk->Cache = ((Volume->Backing != NULL) && (Volume->Cache != NULL)) ? MEMBER_OF (Volume->Cache) : NULL;
     Disk->Blocked = FALSE;
+    LogVerdict (Disk);
     DescribeDisk (Disk, Line);
-    Say (Line);
+    Say ("%a", Line);
     Status = VolumeIsReadable (Volume) ? PublishDisk (Disk) : EFI_SUCCESS;
     if (EFI_ERROR (Status)) {
       Say ("firmware would not take that volume's disk. Restart the machine");
@@ -76,17 +130,12 @@ EFI_STATUS
 RemoveDisk (IN DISK *Disk)
 {
   EFI_STATUS Status = WithdrawDisk (Disk);
-  DISK **Link = &gDisks;
 
   if (EFI_ERROR (Status)) {
     return Status;
   }
 
-  while (*Link != Disk) {
-    Link = &(*Link)->Next;
-  }
-
-  *Link = Disk->Next;
+  RemoveEntryList (&Disk->Link);
   VolumeClose (&Disk->Volume);
   FreePool (Disk);
   return EFI_SUCCESS;
@@ -95,10 +144,10 @@ RemoveDisk (IN DISK *Disk)
 STATIC DISK *
 FindOutdatedDisk (VOID)
 {
-  DISK *Disk = gDisks;
+  DISK *Disk = FirstDisk ();
 
   while ((Disk != NULL) && (Disk->Blocked || !VolumeIsOutdated (&Disk->Volume, gMembers, gMemberCount))) {
-    Disk = Disk->Next;
+    Disk = NextDisk (Disk);
   }
 
   return Disk;
@@ -111,9 +160,9 @@ FindHeadWithoutDisk (VOID)
   UINTN Index;
 
   for (Index = 0; Index < gMemberCount; Index++) {
-    Disk = gDisks;
+    Disk = FirstDisk ();
     while ((Disk != NULL) && (&Disk->Head->Bcache != gMembers[Index])) {
-      Disk = Disk->Next;
+      Disk = NextDisk (Disk);
     }
 
     if ((Disk == NULL) && VolumeIsHeadedBy (gMembers[Index], gMembers, gMemberCount)) {
@@ -125,23 +174,23 @@ FindHeadWithoutDisk (VOID)
 }
 
 BOOLEAN
-DisksNeedSettling (VOID)
+DisksNeedUpdate (VOID)
 {
   return (FindOutdatedDisk () != NULL) || (FindHeadWithoutDisk () != NULL);
 }
 
 /** Makes one change, because publishing a disk can bring new members. Returns FALSE when there is no more to do. **/
 STATIC BOOLEAN
-SettleOneDisk (VOID)
+UpdateOneDisk (VOID)
 {
   DISK *Disk = FindOutdatedDisk ();
-  DISK **Link;
   MEMBER *Head;
 
   if (Disk != NULL) {
     if (EFI_ERROR (RemoveDisk (Disk))) {
       Disk->Blocked = TRUE;
-      Say ("a member or clone of a volume in use has appeared, so that volume is stopped. Restart the machine");
+      Say (
+        "a clone or a missing drive of a volume in use has appeared, so that volume is stopped. Restart the machine");
     }
 
     return TRUE;
@@ -152,42 +201,22 @@ SettleOneDisk (VOID)
     return FALSE;
   }
 
-  Disk = AllocateZeroPool (sizeof (*Disk));
+  Disk = LOG_IF_NULL (AllocateZeroPool (sizeof (*Disk)));
   if (Disk == NULL) {
     Say ("a volume is not started, for lack of memory");
     return FALSE;
   }
 
-  Link = &gDisks;
-  while (*Link != NULL) {
-    Link = &(*Link)->Next;
-  }
-
-  *Link = Disk;
+  Disk->Signature = DISK_SIGNATURE;
+  InsertTailList (&mDisks, &Disk->Link);
   Disk->Head = Head;
   (VOID) ReopenDisk (Disk, VolumeChoiceNone);
   return TRUE;
 }
 
 VOID
-SettleDisks (VOID)
+UpdateDisks (VOID)
 {
-  STATIC BOOLEAN Settling;
-  EFI_TPL OldTpl;
-
-  // Connecting controllers starts this driver again. Those calls only add members.
-  if (Settling) {
-    return;
+  while (UpdateOneDisk ()) {
   }
-
-  Settling = TRUE;
-  ConnectStorage ();
-  OldTpl = gBS->RaiseTPL (TPL_CALLBACK);
-  while (SettleOneDisk ()) {
-  }
-
-  ExplainNewDisks ();
-  PublishHandOff ();
-  Settling = FALSE;
-  gBS->RestoreTPL (OldTpl);
 }

@@ -6,8 +6,6 @@
 
 #include "Setup.h"
 
-#include <Library/PrintLib.h>
-
 #define ANY_MODULE MAX_UINTN
 
 STATIC VOID
@@ -17,8 +15,8 @@ AddFindings (IN UINTN Module)
 
   for (UINTN Index = 0; ClientGetFinding (Index, &Finding); Index++) {
     if ((Module == ANY_MODULE) || (Finding.Module == Module)) {
-      LayoutText ("%a.", Finding.Message);
-      LayoutHeading ("");
+      LayoutText (LayoutString ("%a.", Finding.Message));
+      LayoutGap ();
     }
   }
 }
@@ -34,33 +32,37 @@ FillMain (IN OUT SELECTION *Selection)
   UINT16 Index;
 
   if (Status == EFI_NOT_STARTED) {
-    LayoutText (CLIENT_NO_DRIVER);
+    LayoutText (STRING_TOKEN (STR_NO_DRIVER));
     return;
   }
 
-  LayoutHeading ("Volumes");
+  LayoutHeading (STRING_TOKEN (STR_VOLUMES));
   for (Index = 0; (Index < QUESTION_RUN) && ClientGetVolume (Index, &Volume); Index++) {
     Selection->VolumeIds[Index] = Volume.Id;
-    AsciiSPrint (Text, sizeof (Text), "%a: %a", Volume.Name, ClientStatusText (&Volume));
-    LayoutLink (FORM_VOLUME, QUESTION_VOLUME + Index, Text, "Shows the volume's state, and what can be done with it.");
+    LayoutLink (
+      FORM_VOLUME,
+      QUESTION_VOLUME + Index,
+      LayoutString ("%a: %a", Volume.Name, ClientStatusText (&Volume)),
+      STRING_TOKEN (STR_VOLUME_HELP));
   }
   if (Index == 0) {
-    LayoutText ("No bcache volume was found.");
+    LayoutText (STRING_TOKEN (STR_NO_VOLUME));
   }
 
-  LayoutHeading ("");
-  LayoutHeading ("Modules and NVMe drives");
+  LayoutGap ();
+  LayoutHeading (STRING_TOKEN (STR_MODULES));
   for (Index = 0; (Index < QUESTION_RUN) && ClientGetModule (Index, &Module); Index++) {
     ClientModuleTitle (&Module, Text);
-    LayoutLink (FORM_MODULE, QUESTION_MODULE + Index, Text, "Shows each drive's root port, link and health.");
+    LayoutLink (FORM_MODULE, QUESTION_MODULE + Index, LayoutString ("%a", Text), STRING_TOKEN (STR_MODULE_HELP));
   }
   if (Index == 0) {
-    LayoutText (EFI_ERROR (Status) ? "The drives could not be listed: %r." : "No NVMe drive was found.", Status);
+    LayoutText (
+      EFI_ERROR (Status) ? LayoutString ("The drives could not be listed: %r.", Status) : STRING_TOKEN (STR_NO_MODULE));
   }
 
   if (ClientGetFinding (0, &Finding)) {
-    LayoutHeading ("");
-    LayoutHeading ("Problems");
+    LayoutGap ();
+    LayoutHeading (STRING_TOKEN (STR_PROBLEMS));
     AddFindings (ANY_MODULE);
   }
 }
@@ -70,16 +72,20 @@ FillVolume (IN CONST TIER_CACHE_VOLUME *Volume)
 {
   // A healthy volume's message would only repeat the figures below.
   if (Volume->Verdict != TIER_CACHE_VERDICT_CACHED) {
-    LayoutText ("%a.", ClientExplanation (Volume));
-    LayoutHeading ("");
+    LayoutText (LayoutString ("%a.", ClientExplanation (Volume)));
+    LayoutGap ();
   }
   for (UINT16 Index = 0; Index < CLIENT_ACTION_COUNT; Index++) {
     if ((Volume->Actions & gClientActions[Index].Action) != 0) {
-      LayoutLink (FORM_CONFIRM, QUESTION_ACTION + Index, gClientActions[Index].Title, "Explains this, and asks first.");
+      LayoutLink (
+        FORM_CONFIRM,
+        QUESTION_ACTION + Index,
+        LayoutString ("%a", gClientActions[Index].Title),
+        STRING_TOKEN (STR_ACTION_HELP));
     }
   }
   if (Volume->Actions != 0) {
-    LayoutHeading ("");
+    LayoutGap ();
   }
   ClientDescribeVolume (Volume, LayoutRow);
 }
@@ -87,18 +93,14 @@ FillVolume (IN CONST TIER_CACHE_VOLUME *Volume)
 STATIC VOID
 FillConfirmation (IN CONST TIER_CACHE_VOLUME *Volume, IN CONST CLIENT_ACTION *Action)
 {
-  CHAR8 Text[CLIENT_TEXT_SIZE];
-
-  AsciiSPrint (Text, sizeof (Text), "%a: %a", Action->Title, Volume->Name);
-  LayoutHeading (Text);
-  LayoutHeading ("");
-  LayoutHeading (Action->Warning);
-  LayoutHeading ("");
+  LayoutHeading (LayoutString ("%a: %a", Action->Title, Volume->Name));
+  LayoutGap ();
+  LayoutHeading (LayoutString ("%a", Action->Warning));
+  LayoutGap ();
   if (Action->Word == NULL) {
-    LayoutButton (QUESTION_CONFIRM, "Start", "Press Enter to start, or Esc to go back.");
+    LayoutButton (QUESTION_CONFIRM, STRING_TOKEN (STR_START), STRING_TOKEN (STR_START_HELP));
   } else {
-    AsciiSPrint (Text, sizeof (Text), "Type %a to confirm", Action->Word);
-    LayoutField (QUESTION_CONFIRM, Text, "Press Enter, type the word, and press Enter again. Esc goes back.");
+    LayoutField (QUESTION_CONFIRM, LayoutString ("Type %a to confirm", Action->Word), STRING_TOKEN (STR_TYPE_HELP));
   }
 }
 
@@ -108,12 +110,12 @@ FillModule (IN UINTN Number)
   TIER_CACHE_MODULE Module;
 
   if (!ClientGetModule (Number, &Module)) {
-    LayoutText ("The module has gone.");
+    LayoutText (STRING_TOKEN (STR_MODULE_GONE));
     return;
   }
   AddFindings (Number);
   for (UINTN Index = 0; Index < Module.DriveCount; Index++) {
-    LayoutHeading (ClientDriveTitle (&Module, Index));
+    LayoutHeading (LayoutString ("%a", ClientDriveTitle (&Module, Index)));
     ClientDescribeDrive (&Module.Drives[Index], LayoutRow);
   }
 }
@@ -122,7 +124,6 @@ EFI_STATUS
 FormFill (IN EFI_FORM_ID Form, IN OUT SELECTION *Selection)
 {
   TIER_CACHE_VOLUME Volume;
-  CHAR8 Text[CLIENT_TEXT_SIZE];
   EFI_STATUS Status = LayoutBegin (Form);
 
   if (EFI_ERROR (Status)) {
@@ -133,10 +134,9 @@ FormFill (IN EFI_FORM_ID Form, IN OUT SELECTION *Selection)
   } else if (Form == FORM_MODULE) {
     FillModule (Selection->Module);
   } else if (!ClientFindVolume (Selection->VolumeId, &Volume)) {
-    LayoutText ("The volume has gone.");
+    LayoutText (STRING_TOKEN (STR_VOLUME_GONE));
   } else if (Form == FORM_VOLUME) {
-    AsciiSPrint (Text, sizeof (Text), "%a: %a", Volume.Name, ClientStatusText (&Volume));
-    LayoutHeading (Text);
+    LayoutHeading (LayoutString ("%a: %a", Volume.Name, ClientStatusText (&Volume)));
     FillVolume (&Volume);
   } else if (Selection->Action != NULL) {
     FillConfirmation (&Volume, Selection->Action);

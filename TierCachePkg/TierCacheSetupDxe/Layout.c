@@ -1,5 +1,5 @@
 /** @file
-  Builds a form's contents from ASCII text.
+  Builds a form's contents.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
@@ -20,16 +20,19 @@ STATIC VOID *mStart;
 STATIC EFI_STRING_ID mStrings[MAX_STRINGS];
 STATIC UINTN mStringsUsed;
 
-STATIC EFI_STRING_ID
-NewString (IN CONST CHAR8 *Text)
+EFI_STRING_ID EFIAPI
+LayoutString (IN CONST CHAR8 *Format, ...)
 {
   CHAR16 Wide[CLIENT_TEXT_SIZE];
+  VA_LIST Arguments;
   EFI_STRING_ID Id;
 
-  if ((Text[0] == '\0') || (mStringsUsed == MAX_STRINGS)) {
+  VA_START (Arguments, Format);
+  UnicodeVSPrintAsciiFormat (Wide, sizeof (Wide), Format, Arguments);
+  VA_END (Arguments);
+  if ((Wide[0] == L'\0') || (mStringsUsed == MAX_STRINGS)) {
     return STRING_TOKEN (STR_EMPTY);
   }
-  UnicodeSPrint (Wide, sizeof (Wide), L"%a", Text);
   Id = HiiSetString (gSetupHii, mStrings[mStringsUsed], Wide, NULL);
   if (Id == 0) {
     return STRING_TOKEN (STR_EMPTY);
@@ -82,44 +85,43 @@ LayoutEnd (VOID)
 }
 
 VOID
-LayoutHeading (IN CONST CHAR8 *Text)
+LayoutHeading (IN EFI_STRING_ID Text)
 {
-  HiiCreateSubTitleOpCode (mStart, NewString (Text), 0, 0, 0);
+  HiiCreateSubTitleOpCode (mStart, Text, 0, 0, 0);
 }
 
-VOID EFIAPI
-LayoutText (IN CONST CHAR8 *Format, ...)
+VOID
+LayoutGap (VOID)
 {
-  CHAR8 Text[CLIENT_TEXT_SIZE];
-  VA_LIST Arguments;
+  LayoutHeading (STRING_TOKEN (STR_EMPTY));
+}
 
-  VA_START (Arguments, Format);
-  AsciiVSPrint (Text, sizeof (Text), Format, Arguments);
-  VA_END (Arguments);
-  HiiCreateTextOpCode (mStart, NewString (Text), STRING_TOKEN (STR_EMPTY), 0);
+VOID
+LayoutText (IN EFI_STRING_ID Text)
+{
+  HiiCreateTextOpCode (mStart, Text, STRING_TOKEN (STR_EMPTY), 0);
 }
 
 VOID
 LayoutRow (IN CONST CHAR8 *Label, IN CONST CHAR8 *Value)
 {
-  HiiCreateTextOpCode (mStart, NewString (Label), STRING_TOKEN (STR_EMPTY), NewString (Value));
+  HiiCreateTextOpCode (mStart, LayoutString ("%a", Label), STRING_TOKEN (STR_EMPTY), LayoutString ("%a", Value));
 }
 
 VOID
-LayoutLink (IN EFI_FORM_ID Form, IN EFI_QUESTION_ID Question, IN CONST CHAR8 *Text, IN CONST CHAR8 *Help)
+LayoutLink (IN EFI_FORM_ID Form, IN EFI_QUESTION_ID Question, IN EFI_STRING_ID Text, IN EFI_STRING_ID Help)
 {
-  HiiCreateGotoOpCode (mStart, Form, NewString (Text), NewString (Help), EFI_IFR_FLAG_CALLBACK, Question);
+  HiiCreateGotoOpCode (mStart, Form, Text, Help, EFI_IFR_FLAG_CALLBACK, Question);
 }
 
 VOID
-LayoutButton (IN EFI_QUESTION_ID Question, IN CONST CHAR8 *Text, IN CONST CHAR8 *Help)
+LayoutButton (IN EFI_QUESTION_ID Question, IN EFI_STRING_ID Text, IN EFI_STRING_ID Help)
 {
-  HiiCreateActionOpCode (mStart, Question, NewString (Text), NewString (Help), EFI_IFR_FLAG_CALLBACK, 0);
+  HiiCreateActionOpCode (mStart, Question, Text, Help, EFI_IFR_FLAG_CALLBACK, 0);
 }
 
 VOID
-LayoutField (IN EFI_QUESTION_ID Question, IN CONST CHAR8 *Text, IN CONST CHAR8 *Help)
+LayoutField (IN EFI_QUESTION_ID Question, IN EFI_STRING_ID Text, IN EFI_STRING_ID Help)
 {
-  HiiCreateStringOpCode (
-    mStart, Question, 0, 0, NewString (Text), NewString (Help), EFI_IFR_FLAG_CALLBACK, 0, 0, MAX_WORD_LENGTH, NULL);
+  HiiCreateStringOpCode (mStart, Question, 0, 0, Text, Help, EFI_IFR_FLAG_CALLBACK, 0, 0, MAX_WORD_LENGTH, NULL);
 }

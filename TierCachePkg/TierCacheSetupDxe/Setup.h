@@ -42,13 +42,20 @@ LayoutBegin (IN EFI_FORM_ID Form);
 EFI_STATUS
 LayoutEnd (VOID);
 
-/** Adds a heading, or with "" an empty line. **/
-VOID
-LayoutHeading (IN CONST CHAR8 *Text);
+/** Makes a string for this form, formatted as by AsciiSPrint(). Fixed strings are in Strings.uni. **/
+EFI_STRING_ID EFIAPI
+LayoutString (IN CONST CHAR8 *Format, ...);
 
-/** Adds a paragraph, formatted as by AsciiSPrint(). **/
-VOID EFIAPI
-LayoutText (IN CONST CHAR8 *Format, ...);
+/** Adds a heading. **/
+VOID
+LayoutHeading (IN EFI_STRING_ID Text);
+
+/** Adds an empty line. **/
+VOID LayoutGap (VOID);
+
+/** Adds a paragraph. **/
+VOID
+LayoutText (IN EFI_STRING_ID Text);
 
 /** Adds a label and its value. **/
 VOID
@@ -56,15 +63,15 @@ LayoutRow (IN CONST CHAR8 *Label, IN CONST CHAR8 *Value);
 
 /** Adds a link to another form. **/
 VOID
-LayoutLink (IN EFI_FORM_ID Form, IN EFI_QUESTION_ID Question, IN CONST CHAR8 *Text, IN CONST CHAR8 *Help);
+LayoutLink (IN EFI_FORM_ID Form, IN EFI_QUESTION_ID Question, IN EFI_STRING_ID Text, IN EFI_STRING_ID Help);
 
 /** Adds a button. **/
 VOID
-LayoutButton (IN EFI_QUESTION_ID Question, IN CONST CHAR8 *Text, IN CONST CHAR8 *Help);
+LayoutButton (IN EFI_QUESTION_ID Question, IN EFI_STRING_ID Text, IN EFI_STRING_ID Help);
 
 /** Adds a field for one word. **/
 VOID
-LayoutField (IN EFI_QUESTION_ID Question, IN CONST CHAR8 *Text, IN CONST CHAR8 *Help);
+LayoutField (IN EFI_QUESTION_ID Question, IN EFI_STRING_ID Text, IN EFI_STRING_ID Help);
 
 //
 // Popup.c

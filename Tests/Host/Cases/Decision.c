@@ -100,13 +100,13 @@ STATIC CONST struct {
 } mRows[VerdictCount] = {
   { "not-claimed", FALSE, FALSE, "no bcache superblock", "" },
   { "unsupported", FALSE, FALSE, "not started", "Linux live system" },
-  { "cache-only", FALSE, FALSE, "backing drive is missing", "Connect the backing" },
+  { "cache-only", FALSE, FALSE, "slow drive is missing", "Connect the slow drive" },
   { "uncached", TRUE, TRUE, "running uncached", "attach" },
   { "read-only", TRUE, FALSE, "read-only", "tiercache export" },
   { "cached", TRUE, TRUE, "replayed 12 journal keys, checked 5 nodes", "only in cache" },
   { "dirty-without-cache", FALSE, FALSE, "not started", "salvage" },
   { "needs-consent", FALSE, FALSE, "not started", "Run without the cache" },
-  { "degraded", TRUE, TRUE, "warning", "Check the cache drive" },
+  { "degraded", TRUE, TRUE, "warning", "Check the fast drive" },
   { "salvage", TRUE, FALSE, "read-only salvage", "do not boot" },
 };
 

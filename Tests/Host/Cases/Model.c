@@ -6,6 +6,8 @@
 
 #include "Case.h"
 
+#include "../Rig/WrongMaps.h"
+
 /// A lookup gives the model's longest run, no more and no less.
 STATIC UINT64
 CheckLookup (RIG *Rig, UINT64 First, UINT64 Sectors)
@@ -51,19 +53,18 @@ CheckAgainstModel (RIG *Rig)
 }
 
 STATIC BOOLEAN
-ReadsWrongly (RIG *Rig, UINT32 Flags)
+ReadsWrongly (RIG *Rig, OMISSION Omission)
 {
   UINT8 *Expected = RigContents (Rig);
   UINT8 *Actual = MustAllocate (Rig->Size);
-  BCACHE_FIGURES Figures;
   BCACHE_MAP *Map;
   BOOLEAN Wrong;
 
-  CHECK_OK (BcacheOpenMap (&Rig->Host, &Rig->CacheMember, &Rig->BackingMember, Flags, &Figures, &Map));
+  CHECK_OK (OpenWrongMap (&Rig->Volume, Omission, &Map));
   CHECK_OK (BcacheRead (Map, 0, Rig->Size, Actual));
   CHECK_EQUAL (BcacheWrite (Map, 0, Rig->Size, Actual), BcacheNotAllowed);
   Wrong = memcmp (Actual, Expected, Rig->Size) != 0;
-  BcacheCloseMap (Map);
+  CloseWrongMap (Map);
   free (Expected);
   free (Actual);
   return Wrong;
@@ -86,8 +87,8 @@ TEST (LookupsMatchTheModel)
     Deep += Rig->Volume.Figures.TreeLevels >= 5;
     Wrapped += Rig->Volume.Figures.JournalWrapped;
     if (Seed < 60) {
-      NeedReplay += ReadsWrongly (Rig, BCACHE_OPEN_WITHOUT_REPLAY);
-      NeedGenerations += ReadsWrongly (Rig, BCACHE_OPEN_WITHOUT_GENERATIONS);
+      NeedReplay += ReadsWrongly (Rig, WithoutReplay);
+      NeedGenerations += ReadsWrongly (Rig, WithoutGenerations);
     }
     RigFree (Rig);
   }

@@ -9,6 +9,7 @@
 **/
 
 #include "../Generator/Builder.h"
+#include "../Rig/WrongMaps.h"
 
 #include <Library/VolumeLib.h>
 #include <err.h>
@@ -133,18 +134,16 @@ WasEvicted (VOLUME *Volume, UINT64 Offset, CONST UINT8 *Theirs)
 STATIC VOID
 Compare (VOLUME *Volume, CONST CHAR8 *Path)
 {
-  STATIC CONST UINT32 Flags[] = { BCACHE_OPEN_WITHOUT_REPLAY, BCACHE_OPEN_WITHOUT_GENERATIONS };
   FILE_DEVICE Reading = OpenFile (Path, "512", FALSE);
   BCACHE_MAP *Crippled[2] = { NULL, NULL };
   UINT64 CrippledWrong[2] = { 0, 0 };
   UINT64 Sectors = 0;
   UINT64 Wrong = 0;
   CONST CHAR8 *Comma = "";
-  BCACHE_FIGURES Figures;
   CHAR8 Line[64];
 
   for (UINTN Index = 0; (Index < 2) && (Volume->Map != NULL); Index++) {
-    BcacheOpenMap (Volume->Host, Volume->Cache, Volume->Backing, Flags[Index], &Figures, &Crippled[Index]);
+    Must (OpenWrongMap (Volume, (OMISSION)Index, &Crippled[Index]));
   }
   printf ("\"evicted\": [");
   while (fgets (Line, sizeof (Line), stdin) != NULL) {
@@ -178,8 +177,8 @@ Compare (VOLUME *Volume, CONST CHAR8 *Path)
   }
   printf ("], \"sectors\": %llu, \"wrong\": %llu, ", Sectors, Wrong);
   printf ("\"wrong_without_replay\": %llu, \"wrong_without_generations\": %llu, ", CrippledWrong[0], CrippledWrong[1]);
-  BcacheCloseMap (Crippled[0]);
-  BcacheCloseMap (Crippled[1]);
+  CloseWrongMap (Crippled[0]);
+  CloseWrongMap (Crippled[1]);
 }
 
 STATIC VOID

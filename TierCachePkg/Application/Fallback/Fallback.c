@@ -1,6 +1,6 @@
 /** @file
   BOOTX64.EFI for the driver partition and the rescue stick: load the drivers, then boot from a volume.
-  It serves when the variables are erased, or firmware ignores Driver####.
+  It is used when the firmware's variables are erased, or firmware ignores Driver####.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/

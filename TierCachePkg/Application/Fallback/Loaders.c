@@ -110,7 +110,7 @@ StartLoaders (IN EFI_HANDLE Device)
     TryInVendorFolders (Device, Root, mLoaderNames[Index]);
   }
 
-  // Last, because shim's copy here may write a boot option and reset, which without the driver leads back to us.
+  // Last, because a shim here may write a boot option and restart. Without the driver, that would start us again.
   TryLoader (Device, Root, EFI_REMOVABLE_MEDIA_FILE_NAME);
   Root->Close (Root);
 }

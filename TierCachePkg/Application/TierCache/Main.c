@@ -174,7 +174,11 @@ Run (IN CONST ARGUMENTS *Arguments)
 
   Status = ClientScan ();
   if (EFI_ERROR (Status)) {
-    Say (0, (Status == EFI_NOT_STARTED) ? CLIENT_NO_DRIVER : "The drives could not be listed: %r.", Status);
+    Say (
+      0,
+      (Status == EFI_NOT_STARTED) ? "The TierCache boot driver, TierCacheDxe.efi, is not loaded."
+                                  : "The drives could not be listed: %r.",
+      Status);
     return (SHELL_STATUS)(Status & ~MAX_BIT);
   }
   return (Action != NULL) ? Perform (Arguments, Action) : Report (Arguments, !IsList);

@@ -80,6 +80,7 @@ typedef enum {
 
 typedef struct BCACHE_HOST BCACHE_HOST;
 
+/// What the library needs from the program that it is linked into.
 struct BCACHE_HOST {
   /// Returns memory aligned to 8 bytes, or NULL.
   VOID *(*Allocate) (BCACHE_HOST *This, UINTN Size);
@@ -165,9 +166,6 @@ typedef struct BCACHE_MAP BCACHE_MAP;
 
 /// Go on past damage where possible, and mark what it leaves uncertain. The map refuses writes.
 #define BCACHE_OPEN_SALVAGE 0x1U
-/// For tests that prove that an image needs a step. These give wrong data, and the map refuses writes.
-#define BCACHE_OPEN_WITHOUT_REPLAY      0x2U
-#define BCACHE_OPEN_WITHOUT_GENERATIONS 0x4U
 
 typedef enum {
   BcachePlaceBacking,
@@ -255,8 +253,8 @@ BCACHE_STATUS
 BcacheListSlots (IN BCACHE_HOST *Host, IN CONST BCACHE_MEMBER *Cache, IN BCACHE_SLOT_VISITOR Visit, IN VOID *Context);
 
 /**
-  Cuts a backing loose from whatever its cache holds: sets the state and a new device UUID,
-  in one block, and flushes. BcacheStateNone also clears the set UUID.
+  Makes sure that the cache's contents are never used for this backing again. It sets the state
+  and a new device UUID, in one block, and flushes. BcacheStateNone also clears the set UUID.
 
   @param[in] State  BcacheStateStale or BcacheStateNone.
 **/
@@ -267,7 +265,7 @@ BcacheReleaseBacking (IN BCACHE_HOST *Host, IN OUT BCACHE_MEMBER *Backing, IN BC
   Replays the journal and verifies the whole btree. Writes nothing.
 
   The host and both members must outlive the map. The backing's state is not consulted:
-  VolumeLib decides whether the cache counts.
+  VolumeLib decides whether the cache is to be used.
 
   @param[out] Figures  Filled as far as the work got, also on failure.
 **/

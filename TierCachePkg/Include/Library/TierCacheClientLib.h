@@ -16,8 +16,6 @@
 #define CLIENT_ACTION_COUNT 4
 #define CLIENT_TEXT_SIZE    640
 
-#define CLIENT_NO_DRIVER "The TierCache boot driver, TierCacheDxe.efi, is not loaded."
-
 typedef struct {
   UINT32 Action;
   CONST CHAR8 *Command; ///< In the shell.

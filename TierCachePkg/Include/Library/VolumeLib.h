@@ -50,7 +50,7 @@ typedef struct {
   BCACHE_HOST *Host;
   BCACHE_MEMBER *Backing; ///< NULL for a lone cache.
   BCACHE_MEMBER *Cache;   ///< The device with the backing's set UUID, used or not; or NULL.
-  BCACHE_MEMBER *Culprit; ///< The member that Cause speaks of.
+  BCACHE_MEMBER *Culprit; ///< The member that Cause is about.
   BCACHE_MAP *Map;        ///< NULL unless data comes through the cache.
   VOLUME_VERDICT Verdict;
   BCACHE_STATUS Cause;
@@ -87,7 +87,7 @@ VolumeHasClone (IN CONST BCACHE_MEMBER *Member OPTIONAL, IN BCACHE_MEMBER *CONST
 BCACHE_MEMBER *
 VolumeFindCache (IN CONST BCACHE_MEMBER *Member, IN BCACHE_MEMBER *CONST *Members, IN UINTN Count);
 
-/** Tells whether Member heads a volume: all do, but a cache whose backing is among Members. **/
+/** Tells whether Member stands for a volume. Every member does, except a cache whose backing is among Members. **/
 BOOLEAN
 VolumeIsHeadedBy (IN CONST BCACHE_MEMBER *Member, IN BCACHE_MEMBER *CONST *Members, IN UINTN Count);
 
@@ -96,7 +96,7 @@ BOOLEAN
 VolumeIsOutdated (IN CONST VOLUME *Volume, IN BCACHE_MEMBER *CONST *Members, IN UINTN Count);
 
 /**
-  Finds Head's partner, verifies the cache where it counts, and decides. Writes nothing.
+  Finds Head's partner, verifies the cache if it is to be used, and decides. Writes nothing.
   Always ends in a verdict, and always needs VolumeClose().
 
   @param[in] Head     One of Members, usually a backing.

@@ -60,7 +60,7 @@ ApplyInnerSet (IN OUT BCACHE_MAP *Map, IN CONST BCACHE_KEY_SET *Set)
 
 /** Adds a checked set's live children as a layer of one-position runs, whose values are word indexes in the node. **/
 STATIC BCACHE_STATUS
-LayInnerSet (IN OUT BCACHE_MAP *Map, IN CONST BCACHE_KEY_SET *Set)
+AddInnerSet (IN OUT BCACHE_MAP *Map, IN CONST BCACHE_KEY_SET *Set)
 {
   CONST UINT64 *Key = (CONST UINT64 *)(Set + 1);
   CONST UINT64 *Limit = Key + Set->KeyWords;
@@ -82,7 +82,8 @@ LayInnerSet (IN OUT BCACHE_MAP *Map, IN CONST BCACHE_KEY_SET *Set)
 }
 
 STATIC BCACHE_STATUS
-ForEachSet (IN OUT BCACHE_MAP *Map, IN OUT NODE *Node, IN BCACHE_STATUS (*Visit) (BCACHE_MAP *, CONST BCACHE_KEY_SET *))
+ForEachSet (
+  IN OUT BCACHE_MAP *Map, IN OUT NODE_READER *Node, IN BCACHE_STATUS (*Visit) (BCACHE_MAP *, CONST BCACHE_KEY_SET *))
 {
   CONST BCACHE_KEY_SET *Set;
 
@@ -102,13 +103,13 @@ EnterInnerNode (IN OUT WALK *Walk, IN CONST CHILD *Parent)
   BCACHE_MAP *Map = Walk->Map;
   CONST OVERLAY *Live = &Map->Scratch;
   BRANCH *Branch = &Walk->Path[Walk->Depth];
-  NODE Node;
+  NODE_READER Node;
   UINTN Index;
 
   OverlayClear (&Map->Scratch);
   RETURN_IF_FAILED (ReadNode (Map, Parent->Pointer, Parent->Size, &Node));
   RETURN_IF_FAILED (ForEachSet (Map, &Node, ApplyInnerSet));
-  RETURN_IF_FAILED (ForEachSet (Map, &Node, LayInnerSet));
+  RETURN_IF_FAILED (ForEachSet (Map, &Node, AddInnerSet));
   RETURN_IF_FAILED (OverlayFlatten (Map, &Map->Scratch));
 
   // The children must cover the node's range exactly, or data is unaccounted for.
@@ -165,7 +166,7 @@ VisitNode (IN OUT WALK *Walk, IN CONST CHILD *Child)
     Status = EnterInnerNode (Walk, Child);
   }
 
-  return ((Status != BcacheOk) && CanPassOver (Map, Status)) ? AddLeaf (Walk, Child, 0) : Status;
+  return ((Status != BcacheOk) && CanSkip (Map, Status)) ? AddLeaf (Walk, Child, 0) : Status;
 }
 
 BCACHE_STATUS

@@ -92,7 +92,7 @@ LoadGenerations (IN OUT BCACHE_MAP *Map, IN UINT64 FirstLink)
   }
 
   Status = FollowChain (Map, FirstLink, (BCACHE_GENERATION_LINK *)Map->NodeBuffer, LinkSize);
-  if (!CanPassOver (Map, Status)) {
+  if (!CanSkip (Map, Status)) {
     return Status;
   }
 
@@ -104,7 +104,7 @@ LoadGenerations (IN OUT BCACHE_MAP *Map, IN UINT64 FirstLink)
 }
 
 VOID
-SettleBuckets (IN OUT BCACHE_MAP *Map)
+SumUpBuckets (IN OUT BCACHE_MAP *Map)
 {
   CONST UINT32 *Bucket = Map->Buckets;
   CONST UINT32 *End = Bucket + Map->Cache->BucketCount;

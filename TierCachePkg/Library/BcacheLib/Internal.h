@@ -10,6 +10,7 @@
 #include <Library/BaseMemoryLib.h>
 #include <Library/BcacheLib.h>
 #include <Library/Crc64Lib.h>
+#include <Library/DebugLib.h>
 
 //
 // Firmware is optimised for size. That would leave the helpers that run once a key as calls,
@@ -68,17 +69,17 @@ typedef struct {
   UINTN Count;
 } RUN_LIST;
 
-/// Laying a pile takes room of its own, so it is done once it has this many runs. It stays below four times that.
-#define PILE_RUNS 32768
+/// Sorting a batch takes extra memory, so a batch ends once it has this many runs. It stays below four times that.
+#define BATCH_RUNS 32768
 
 /// Runs of our inode in any order, oldest first.
 typedef struct {
   RUN *Runs;
   UINTN Count;
   UINTN Capacity;
-  UINT64 *Tickets;
-  UINTN TicketCapacity;
-} PILE;
+  UINT64 *SortKeys;
+  UINTN SortKeyCapacity;
+} BATCH;
 
 /// The sectors of the cache that pointers may name.
 typedef struct {
@@ -102,7 +103,7 @@ typedef struct {
 #define RESIDENT_LEAVES 256
 
 //
-// One word for each bucket. All but BUCKET_METADATA speak of the current generation.
+// One word for each bucket. Its low byte is the generation, and all but BUCKET_METADATA apply to that generation.
 //
 #define BUCKET_METADATA    0x100U
 #define BUCKET_DATA        0x200U
@@ -124,7 +125,7 @@ struct BCACHE_MAP {
   BOOLEAN JournalIncomplete;
   BOOLEAN MayBeDirtyPastEnd;
   UINT64 Origin;    ///< The position of the volume's first sector.
-  RUN_LIST *Replay; ///< Our journal keys in flattened batches, oldest first.
+  RUN_LIST *Replay; ///< Our journal keys: one sorted list for each batch, oldest first.
   UINTN ReplayCount;
   UINTN ReplayCapacity;
   LEAF *Leaves; ///< Those that touch our inode, ascending.
@@ -134,7 +135,7 @@ struct BCACHE_MAP {
   UINTN NodeBufferCapacity;
   OVERLAY Scratch;
   OVERLAY JournalPart; ///< The journal's runs in the range of the leaf that is being verified.
-  PILE Pile;
+  BATCH Batch;
   LEAF *Resident[RESIDENT_LEAVES];
   UINTN ResidentCount;
   UINTN ResidentRuns;
@@ -154,18 +155,18 @@ IsSalvaging (IN CONST BCACHE_MAP *Map)
   return (Map->Flags & BCACHE_OPEN_SALVAGE) != 0;
 }
 
-/** Tells damage, which salvage passes over, from a lack of resources, which it cannot. **/
+/** Salvage skips damage, but cannot skip a lack of resources. **/
 STATIC inline BOOLEAN
-CanPassOver (IN CONST BCACHE_MAP *Map, IN BCACHE_STATUS Status)
+CanSkip (IN CONST BCACHE_MAP *Map, IN BCACHE_STATUS Status)
 {
   return IsSalvaging (Map) && (Status != BcacheOutOfMemory) && (Status != BcachePastLimit);
 }
 
-/** Writes need a fully verified map whose cache still counts. **/
+/** Writes need a fully verified map, and a backing that still uses its cache. **/
 STATIC inline BOOLEAN
 MapAllowsWrites (IN CONST BCACHE_MAP *Map)
 {
-  return (Map->Flags == 0) && (Map->Figures.Doubt == BcacheOk) &&
+  return !IsSalvaging (Map) && (Map->Figures.Doubt == BcacheOk) &&
          ((Map->Backing->State == BcacheStateClean) || (Map->Backing->State == BcacheStateDirty));
 }
 
@@ -251,7 +252,7 @@ RaiseGeneration (IN OUT BCACHE_MAP *Map, IN UINT64 Pointer);
 
 /** Sums the dirty sectors and looks for data in metadata buckets, once every pointer has been seen. **/
 VOID
-SettleBuckets (IN OUT BCACHE_MAP *Map);
+SumUpBuckets (IN OUT BCACHE_MAP *Map);
 
 //
 // Overlay.c
@@ -307,14 +308,14 @@ TrimRunFront (IN OUT RUN *Run, IN UINT64 Start)
 }
 
 //
-// Pile.c
+// Batch.c
 //
 BCACHE_STATUS
-PileReserve (IN OUT BCACHE_MAP *Map, IN UINTN MoreRuns);
+BatchReserve (IN OUT BCACHE_MAP *Map, IN UINTN MoreRuns);
 
-/** Empties the map's pile onto an overlay that has no open layer. After a failure the pile is of no use. **/
+/** Moves the map's batch to the top of an overlay that has no open layer. After a failure the batch is unusable. **/
 BCACHE_STATUS
-PileLay (IN OUT BCACHE_MAP *Map, IN OUT OVERLAY *Overlay);
+AddBatchToOverlay (IN OUT BCACHE_MAP *Map, IN OUT OVERLAY *Overlay);
 
 //
 // Journal.c
@@ -344,15 +345,15 @@ typedef struct {
   UINT32 Size;
   UINT32 Next; ///< The offset past the sets returned so far.
   UINT64 Pointer;
-} NODE;
+} NODE_READER;
 
 /** Reads a node into the map's one node buffer. **/
 BCACHE_STATUS
-ReadNode (IN OUT BCACHE_MAP *Map, IN UINT64 Pointer, IN UINT32 Size, OUT NODE *Node);
+ReadNode (IN OUT BCACHE_MAP *Map, IN UINT64 Pointer, IN UINT32 Size, OUT NODE_READER *Node);
 
 /** Verifies and returns the next set, or NULL after the last. **/
 BCACHE_STATUS
-NextKeySet (IN CONST BCACHE_MAP *Map, IN OUT NODE *Node, OUT CONST BCACHE_KEY_SET **Set);
+NextKeySet (IN CONST BCACHE_MAP *Map, IN OUT NODE_READER *Node, OUT CONST BCACHE_KEY_SET **Set);
 
 //
 // Btree.c
@@ -374,12 +375,12 @@ BCACHE_STATUS
 ResolveLeaf (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf);
 
 //
-// Tally.c
+// DirtyCount.c
 //
 
 /** Takes the leaf's own runs from the scratch overlay, and the journal's from JournalPart. Both are flat. **/
 VOID
-TallyLeaf (IN OUT BCACHE_MAP *Map, IN OUT LEAF *Leaf);
+CountDirtySectors (IN OUT BCACHE_MAP *Map, IN OUT LEAF *Leaf);
 
 //
 // LeafCache.c

@@ -21,7 +21,7 @@ BcacheRead (IN BCACHE_MAP *Map, IN UINT64 Offset, IN UINTN Length, OUT VOID *Buf
   for (Done = 0; Done < Length; Done += (UINTN)Extent.Length) {
     Target = (UINT8 *)Buffer + Done;
     Status = BcacheLookup (Map, Offset + Done, Length - Done, &Extent);
-    if (Extent.Uncertain && (Map->Flags == 0)) {
+    if (Extent.Uncertain && !IsSalvaging (Map)) {
       return BcacheExtentInMetadata;
     }
 

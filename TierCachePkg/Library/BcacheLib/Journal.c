@@ -10,9 +10,9 @@
 STATIC BCACHE_STATUS
 FinishBatch (IN OUT BCACHE_MAP *Map)
 {
-  if (Map->Pile.Count != 0) {
+  if (Map->Batch.Count != 0) {
     OverlayClear (&Map->Scratch);
-    RETURN_IF_FAILED (PileLay (Map, &Map->Scratch));
+    RETURN_IF_FAILED (AddBatchToOverlay (Map, &Map->Scratch));
     RETURN_IF_FAILED (OverlayFlatten (Map, &Map->Scratch));
     RETURN_IF_FAILED (
       MapGrow (Map, Map->ReplayCount + 1, sizeof (RUN_LIST), (VOID *)&Map->Replay, &Map->ReplayCapacity));
@@ -36,11 +36,11 @@ ReplayEntry (IN OUT BCACHE_MAP *Map, IN CONST BCACHE_JOURNAL_ENTRY *Entry)
   }
 
   // Before the entry and not after it, because salvage goes on past one that fails half way.
-  if (Map->Pile.Count >= PILE_RUNS) {
+  if (Map->Batch.Count >= BATCH_RUNS) {
     RETURN_IF_FAILED (FinishBatch (Map));
   }
 
-  RETURN_IF_FAILED (PileReserve (Map, Entry->KeyWords / 2));
+  RETURN_IF_FAILED (BatchReserve (Map, Entry->KeyWords / 2));
   Map->Figures.JournalEntries++;
   while (Key < Limit) {
     Kind = TakeExtentKey (&Map->Usable, &Key, Limit, &Run);
@@ -52,7 +52,7 @@ ReplayEntry (IN OUT BCACHE_MAP *Map, IN CONST BCACHE_JOURNAL_ENTRY *Entry)
     if (Kind == KeyExtent) {
       ApplyDataRun (Map, &Run);
       if ((Run.End >> POSITION_SECTOR_BITS) == Map->Figures.Inode) {
-        CopyRun (&Map->Pile.Runs[Map->Pile.Count++], &Run);
+        CopyRun (&Map->Batch.Runs[Map->Batch.Count++], &Run);
       }
     }
   }
@@ -83,7 +83,7 @@ BucketOfSequence (IN CONST BCACHE_MAP *Map, IN CONST JOURNAL_RING *Ring, IN UINT
 }
 
 STATIC BCACHE_STATUS
-JudgeHole (IN OUT BCACHE_MAP *Map)
+HandleHole (IN OUT BCACHE_MAP *Map)
 {
   // With discard on, a bucket can be erased before an entry says that it is no longer needed.
   if (Map->Cache->Discard && (Map->Figures.JournalEntries == 0)) {
@@ -114,7 +114,7 @@ ReplayBucket (
     }
 
     if (Entry->Sequence > *Wanted) {
-      RETURN_IF_FAILED (JudgeHole (Map));
+      RETURN_IF_FAILED (HandleHole (Map));
     }
 
     if (Entry->Sequence >= *Wanted) {
@@ -139,7 +139,7 @@ ReplayLiveEntries (IN OUT BCACHE_MAP *Map, IN OUT JOURNAL_RING *Ring, IN CONST B
     Passed = Ring->FirstSequence[Bucket];
     Status = ReplayBucket (Map, StartJournalBucket (Map, Ring, Bucket), Head, &Wanted);
     if (Status != BcacheOk) {
-      if (!CanPassOver (Map, Status)) {
+      if (!CanSkip (Map, Status)) {
         return Status;
       }
 
@@ -174,7 +174,7 @@ LoadFromRing (IN OUT BCACHE_MAP *Map, IN OUT JOURNAL_RING *Ring, OUT BCACHE_JOUR
 
   RETURN_IF_FAILED (LoadGenerations (Map, Head->FirstGenerationBucket[Map->Cache->DeviceIndex]));
   RETURN_IF_FAILED (LoadUuidTable (Map, Head->UuidTableKey));
-  return ((Map->Flags & BCACHE_OPEN_WITHOUT_REPLAY) != 0) ? BcacheOk : ReplayLiveEntries (Map, Ring, Head);
+  return ReplayLiveEntries (Map, Ring, Head);
 }
 
 STATIC VOID

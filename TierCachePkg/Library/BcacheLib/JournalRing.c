@@ -99,7 +99,7 @@ ReadFirstEntries (IN OUT BCACHE_MAP *Map, IN OUT JOURNAL_RING *Ring)
     Reader->ReadAhead = 0;
     Status = NextJournalEntry (Map, Reader, &Entry);
     if (Status != BcacheOk) {
-      if (!CanPassOver (Map, Status)) {
+      if (!CanSkip (Map, Status)) {
         return Status;
       }
 
@@ -196,7 +196,7 @@ FindJournalHead (IN OUT BCACHE_MAP *Map, IN OUT JOURNAL_RING *Ring, OUT BCACHE_J
     Status = CheckNothingFollows (Map, Reader, Head->Sequence);
   }
 
-  if ((Status != BcacheOk) && CanPassOver (Map, Status)) {
+  if ((Status != BcacheOk) && CanSkip (Map, Status)) {
     Map->JournalIncomplete = TRUE;
     return BcacheOk;
   }

@@ -1,5 +1,5 @@
 /** @file
-  Checks and decodes keys and pointers. Inline, because assembly does this for every key.
+  Checks and decodes keys and pointers. Inline, because reconstruction does this for every key.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/

@@ -36,7 +36,7 @@ DecodeLeafSet (IN CONST BCACHE_MAP *Map, IN CONST BCACHE_KEY_SET *Set, OUT RUN *
 }
 
 STATIC BCACHE_STATUS
-LayLeafSet (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf, IN CONST BCACHE_KEY_SET *Set)
+AddLeafSet (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf, IN CONST BCACHE_KEY_SET *Set)
 {
   RUN_LIST Layer;
   RUN *End;
@@ -65,10 +65,10 @@ LayLeafSet (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf, IN CONST BCACHE_KEY_SET
 
 /** Adds the leaf's sets to the scratch overlay. *UsedBytes is how far the good ones reach, also on failure. **/
 STATIC BCACHE_STATUS
-LayLeafSets (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf, IN UINT32 Size, OUT UINT32 *UsedBytes)
+AddLeafSets (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf, IN UINT32 Size, OUT UINT32 *UsedBytes)
 {
   CONST BCACHE_KEY_SET *Set;
-  NODE Node;
+  NODE_READER Node;
 
   *UsedBytes = 0;
   OverlayClear (&Map->Scratch);
@@ -83,41 +83,41 @@ LayLeafSets (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf, IN UINT32 Size, OUT UI
       return BcacheOk;
     }
 
-    RETURN_IF_FAILED (LayLeafSet (Map, Leaf, Set));
+    RETURN_IF_FAILED (AddLeafSet (Map, Leaf, Set));
     *UsedBytes = Node.Next;
   }
 }
 
 /** Lays the journal's part of the leaf's range over an overlay, and flattens it. **/
 STATIC BCACHE_STATUS
-LayJournal (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf, IN OUT OVERLAY *Overlay)
+AddJournalRuns (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf, IN OUT OVERLAY *Overlay)
 {
-  PILE *Pile = &Map->Pile;
-  CONST RUN_LIST *Batch;
+  BATCH *Batch = &Map->Batch;
+  CONST RUN_LIST *Replayed;
   RUN *Slice;
   UINTN Index;
   UINTN First;
   UINTN End;
 
-  Pile->Count = 0;
+  Batch->Count = 0;
   for (Index = 0; Index < Map->ReplayCount; Index++) {
-    Batch = &Map->Replay[Index];
-    First = FindRun (Batch, Leaf->Lower);
-    End = FindRun (Batch, Leaf->Upper);
-    if ((End < Batch->Count) && (Batch->Runs[End].Start < Leaf->Upper)) {
+    Replayed = &Map->Replay[Index];
+    First = FindRun (Replayed, Leaf->Lower);
+    End = FindRun (Replayed, Leaf->Upper);
+    if ((End < Replayed->Count) && (Replayed->Runs[End].Start < Leaf->Upper)) {
       End++;
     }
 
     if (First < End) {
-      RETURN_IF_FAILED (PileReserve (Map, End - First));
-      Slice = CopyMem (&Pile->Runs[Pile->Count], &Batch->Runs[First], (End - First) * sizeof (RUN));
+      RETURN_IF_FAILED (BatchReserve (Map, End - First));
+      Slice = CopyMem (&Batch->Runs[Batch->Count], &Replayed->Runs[First], (End - First) * sizeof (RUN));
       TrimRunFront (Slice, Leaf->Lower);
       Slice[End - First - 1].End = MIN (Slice[End - First - 1].End, Leaf->Upper);
-      Pile->Count += End - First;
+      Batch->Count += End - First;
     }
 
-    if ((Pile->Count >= PILE_RUNS) || (Index + 1 == Map->ReplayCount)) {
-      RETURN_IF_FAILED (PileLay (Map, Overlay));
+    if ((Batch->Count >= BATCH_RUNS) || (Index + 1 == Map->ReplayCount)) {
+      RETURN_IF_FAILED (AddBatchToOverlay (Map, Overlay));
     }
   }
 
@@ -127,22 +127,22 @@ LayJournal (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf, IN OUT OVERLAY *Overlay
 BCACHE_STATUS
 VerifyLeaf (IN OUT BCACHE_MAP *Map, IN OUT LEAF *Leaf, IN UINT32 Size)
 {
-  BCACHE_STATUS Status = LayLeafSets (Map, Leaf, Size, &Leaf->UsedBytes);
+  BCACHE_STATUS Status = AddLeafSets (Map, Leaf, Size, &Leaf->UsedBytes);
 
-  if ((Status != BcacheOk) && !CanPassOver (Map, Status)) {
+  if ((Status != BcacheOk) && !CanSkip (Map, Status)) {
     return Status;
   }
 
   Leaf->Damaged = (Status != BcacheOk) || (Size == 0);
 
   //
-  // Only keys that show may raise generations. Linux keeps those within 128 generations of their
-  // buckets, but forgets overwritten ones, which can grow so old that they look new.
+  // Only keys that are not overwritten may raise generations. Linux keeps those within 128 generations
+  // of their buckets, but forgets overwritten ones, whose generations can wrap round and look new.
   //
   RETURN_IF_FAILED (OverlayFlatten (Map, &Map->Scratch));
   OverlayClear (&Map->JournalPart);
-  RETURN_IF_FAILED (LayJournal (Map, Leaf, &Map->JournalPart));
-  TallyLeaf (Map, Leaf);
+  RETURN_IF_FAILED (AddJournalRuns (Map, Leaf, &Map->JournalPart));
+  CountDirtySectors (Map, Leaf);
   return BcacheOk;
 }
 
@@ -151,10 +151,6 @@ IsLive (IN CONST BCACHE_MAP *Map, IN CONST RUN *Run)
 {
   if ((Run->Value & RUN_MAPPED) == 0) {
     return FALSE;
-  }
-
-  if ((Map->Flags & BCACHE_OPEN_WITHOUT_GENERATIONS) != 0) {
-    return TRUE;
   }
 
   // Clean data in a suspect bucket is better read from the backing.
@@ -182,12 +178,12 @@ ResolveLeaf (IN OUT BCACHE_MAP *Map, IN CONST LEAF *Leaf)
   RUN_LIST Ours;
   CONST RUN *Run;
 
-  RETURN_IF_FAILED (LayLeafSets (Map, Leaf, Leaf->UsedBytes, &UsedBytes));
+  RETURN_IF_FAILED (AddLeafSets (Map, Leaf, Leaf->UsedBytes, &UsedBytes));
   if (UsedBytes != Leaf->UsedBytes) {
     return BcacheBadNode;
   }
 
-  RETURN_IF_FAILED (LayJournal (Map, Leaf, Overlay));
+  RETURN_IF_FAILED (AddJournalRuns (Map, Leaf, Overlay));
   Ours = OurRuns (Map, Overlay);
   for (Index = 0; Index < Ours.Count; Index++) {
     Run = &Ours.Runs[Index];

@@ -21,6 +21,7 @@ FindLeaf (IN CONST BCACHE_MAP *Map, IN UINT64 Position)
   UINTN High = Map->LeafCount - 1;
   UINTN Middle;
 
+  ASSERT (Map->LeafCount > 0);
   while (Low < High) {
     Middle = Low + ((High - Low) / 2);
     if (Map->Leaves[Middle].Upper > Position) {
@@ -64,6 +65,7 @@ LookupPiece (IN OUT BCACHE_MAP *Map, IN UINT64 Offset, IN UINT64 Length, OUT BCA
     }
   }
 
+  ASSERT (End > Position);
   Extent->Length = (End - Position) * BCACHE_SECTOR_SIZE;
   return Status;
 }

@@ -1,5 +1,5 @@
 /** @file
-  Assembles a map from a cache's metadata, and frees it.
+  Reconstructs a map from a cache's metadata, and frees it.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
@@ -74,7 +74,7 @@ NewMap (IN BCACHE_HOST *Host, IN CONST BCACHE_MEMBER *Cache, OUT BCACHE_MAP **Re
 }
 
 STATIC BCACHE_STATUS
-Assemble (IN OUT BCACHE_MAP *Map)
+Reconstruct (IN OUT BCACHE_MAP *Map)
 {
   BCACHE_JOURNAL_ENTRY Head;
 
@@ -84,7 +84,7 @@ Assemble (IN OUT BCACHE_MAP *Map)
 
   RETURN_IF_FAILED (LoadJournal (Map, &Head));
   RETURN_IF_FAILED (VerifyTree (Map, Head.RootKey, Head.RootLevel));
-  SettleBuckets (Map);
+  SumUpBuckets (Map);
   return (Map->MayBeDirtyPastEnd && !IsSalvaging (Map)) ? CheckBackingEnd (Map) : BcacheOk;
 }
 
@@ -115,7 +115,7 @@ BcacheOpenMap (
   RETURN_IF_FAILED (NewMap (Host, Cache, &New));
   New->Backing = Backing;
   New->Flags = Flags;
-  Status = Assemble (New);
+  Status = Reconstruct (New);
   CopyMem (Figures, &New->Figures, sizeof (*Figures));
   if (Status == BcacheOk) {
     *Map = New;
@@ -146,7 +146,8 @@ BcacheCloseMap (IN BCACHE_MAP *Map OPTIONAL)
   MapFree (Map, Map->NodeBuffer);
   OverlayFree (Map, &Map->Scratch);
   OverlayFree (Map, &Map->JournalPart);
-  MapFree (Map, Map->Pile.Runs);
-  MapFree (Map, Map->Pile.Tickets);
+  MapFree (Map, Map->Batch.Runs);
+  MapFree (Map, Map->Batch.SortKeys);
+  ASSERT (Map->Memory == sizeof (*Map));
   Map->Host->Free (Map->Host, Map);
 }

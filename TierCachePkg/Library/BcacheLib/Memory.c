@@ -41,6 +41,7 @@ MapFree (IN OUT BCACHE_MAP *Map, IN VOID *Array OPTIONAL)
 
   if (Array != NULL) {
     Block = (UINT64 *)Array - 1;
+    ASSERT (*Block <= Map->Memory);
     Map->Memory -= *Block;
     Map->Host->Free (Map->Host, Block);
   }

@@ -7,7 +7,7 @@
 #include "Key.h"
 
 BCACHE_STATUS
-ReadNode (IN OUT BCACHE_MAP *Map, IN UINT64 Pointer, IN UINT32 Size, OUT NODE *Node)
+ReadNode (IN OUT BCACHE_MAP *Map, IN UINT64 Pointer, IN UINT32 Size, OUT NODE_READER *Node)
 {
   if ((Size & (Map->Cache->BlockSize - 1)) != 0) {
     return BcacheBadNode;
@@ -22,13 +22,13 @@ ReadNode (IN OUT BCACHE_MAP *Map, IN UINT64 Pointer, IN UINT32 Size, OUT NODE *N
 }
 
 STATIC CONST BCACHE_KEY_SET *
-SetAt (IN CONST NODE *Node, IN UINT32 Offset)
+SetAt (IN CONST NODE_READER *Node, IN UINT32 Offset)
 {
   return (CONST BCACHE_KEY_SET *)(Node->Bytes + Offset);
 }
 
 BCACHE_STATUS
-NextKeySet (IN CONST BCACHE_MAP *Map, IN OUT NODE *Node, OUT CONST BCACHE_KEY_SET **Set)
+NextKeySet (IN CONST BCACHE_MAP *Map, IN OUT NODE_READER *Node, OUT CONST BCACHE_KEY_SET **Set)
 {
   UINT64 Identity = SetAt (Node, 0)->NodeIdentity;
   CONST BCACHE_KEY_SET *Found;

@@ -133,6 +133,7 @@ OverlayCloseLayer (IN OUT BCACHE_MAP *Map, IN OUT OVERLAY *Overlay)
     return BcacheOk;
   }
 
+  ASSERT ((Overlay->Layers < OVERLAY_MAX_LAYERS) && (Overlay->Count <= Overlay->Capacity));
   Overlay->LayerEnd[Overlay->Layers++] = Overlay->Count;
   while (Overlay->Layers > 1) {
     Newer = LayerStart (Overlay, Overlay->Layers - 1);

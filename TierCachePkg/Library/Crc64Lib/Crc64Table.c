@@ -12,45 +12,30 @@
 // From this length on, building the slices costs less than it saves.
 #define SLICED_MINIMUM 2048
 
-// A CRC is linear, so a byte's is the sum of its halves'. That keeps a table of 2 KiB out of the driver's image.
-STATIC UINT64 mLowHalves[16];
-STATIC UINT64 mHighHalves[16];
-
-STATIC UINT64
-DivideByte (IN UINT64 Byte)
-{
-  UINT64 Crc = Byte << 56;
-  UINTN Bit;
-
-  for (Bit = 0; Bit < 8; Bit++) {
-    Crc = (Crc << 1) ^ (((Crc >> 63) != 0) ? POLYNOMIAL : 0);
-  }
-
-  return Crc;
-}
+STATIC UINT64 mByteTable[256];
 
 STATIC VOID
-BuildHalves (VOID)
+BuildByteTable (VOID)
 {
-  UINTN Half;
+  UINT64 Crc;
+  UINTN Byte;
+  UINTN Bit;
 
-  for (Half = 0; Half < 16; Half++) {
-    mLowHalves[Half] = DivideByte (Half);
-    mHighHalves[Half] = DivideByte (Half << 4);
+  for (Byte = 0; Byte < 256; Byte++) {
+    Crc = (UINT64)Byte << 56;
+    for (Bit = 0; Bit < 8; Bit++) {
+      Crc = (Crc << 1) ^ (((Crc >> 63) != 0) ? POLYNOMIAL : 0);
+    }
+
+    mByteTable[Byte] = Crc;
   }
-}
-
-STATIC UINT64
-LookUpByte (IN UINT64 Byte)
-{
-  return mHighHalves[Byte >> 4] ^ mLowHalves[Byte & 15];
 }
 
 STATIC UINT64
 UpdateBytes (IN UINT64 Crc, IN CONST UINT8 *Bytes, IN UINTN Length)
 {
   for (; Length > 0; Length--) {
-    Crc = (Crc << 8) ^ LookUpByte (*Bytes++ ^ (Crc >> 56));
+    Crc = (Crc << 8) ^ mByteTable[*Bytes++ ^ (UINT8)(Crc >> 56)];
   }
 
   return Crc;
@@ -77,14 +62,10 @@ UpdateSliced (IN UINT64 Crc, IN CONST UINT64 *Words, IN UINTN Count)
   UINTN Byte;
 
   for (Byte = 0; Byte < 256; Byte++) {
-    Slices[0][Byte] = ReverseBytes (LookUpByte (Byte));
-  }
-
-  for (Byte = 0; Byte < 256; Byte++) {
-    Entry = Slices[0][Byte];
-    for (Slice = 1; Slice < SLICES; Slice++) {
-      Entry = (Entry >> 8) ^ Slices[0][(UINT8)Entry];
-      Slices[Slice][Byte] = Entry;
+    Entry = mByteTable[Byte];
+    for (Slice = 0; Slice < SLICES; Slice++) {
+      Slices[Slice][Byte] = ReverseBytes (Entry);
+      Entry = (Entry << 8) ^ mByteTable[Entry >> 56];
     }
   }
 
@@ -105,8 +86,8 @@ Crc64UpdateTable (IN UINT64 Crc, IN CONST VOID *Data, IN UINTN Length)
   UINTN Done = 0;
   UINTN Words;
 
-  if (mHighHalves[15] == 0) {
-    BuildHalves ();
+  if (mByteTable[255] == 0) {
+    BuildByteTable ();
   }
 
   if (Length >= SLICED_MINIMUM) {

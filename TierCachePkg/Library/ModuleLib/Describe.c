@@ -7,14 +7,17 @@
 #include <Library/ModuleLib.h>
 
 /// By bit of the SMART log's critical warning.
-STATIC CONST CHAR8 mWarnings[][20] = { "few spare blocks", "temperature", "reliability", "read-only", "backup power" };
+STATIC CONST CHAR8 *CONST mWarnings[] = {
+  "few spare blocks", "temperature", "reliability", "read-only", "backup power"
+};
 
 CONST CHAR8 *
 ModuleFindingName (IN MODULE_FINDING Finding)
 {
-  STATIC CONST CHAR8 Names[ModuleFindingCount][17] = { "none",          "nand-only",  "optane-only",      "narrow-link",
-                                                       "slow-link",     "rst-volume", "critical-warning", "worn-out",
-                                                       "rst-remapping", "vmd" };
+  STATIC CONST CHAR8 *CONST Names[ModuleFindingCount] = {
+    "none",       "nand-only",        "optane-only", "narrow-link",   "slow-link",
+    "rst-volume", "critical-warning", "worn-out",    "rst-remapping", "vmd"
+  };
 
   return ((UINTN)Finding < ModuleFindingCount) ? Names[Finding] : "unknown";
 }

@@ -51,7 +51,7 @@ TextAppendNumber (IN OUT TEXT *Text, IN UINT64 Number)
 VOID
 TextAppendSize (IN OUT TEXT *Text, IN UINT64 Bytes)
 {
-  STATIC CONST CHAR8 Units[][7] = { " bytes", " KiB", " MiB", " GiB", " TiB" };
+  STATIC CONST CHAR8 *CONST Units[] = { " bytes", " KiB", " MiB", " GiB", " TiB" };
   UINTN Unit = 0;
 
   // Two digits at least, so that rounding never adds more than a tenth.

@@ -24,11 +24,11 @@ CONST CLIENT_ACTION gClientActions[CLIENT_ACTION_COUNT] = {
     .Command = "detach",
     .Title = "Write back and detach",
     .Word = "DETACH",
-    .Warning = "Copies all data that only the cache holds to the backing drive, then stops using the cache. "
+    .Warning = "Copies all data that only the cache holds to the slow drive, then stops using the cache. "
                "You lose the cache's speed until you attach it again in Linux, but no data, even if power fails "
                "midway. If a system is hibernated on this volume, resume it and shut it down first.",
     .Offered = "a writable volume whose cache is in use",
-    .Done = "Detached. The backing drive holds all data, and the cache drive can be removed. "
+    .Done = "Detached. The slow drive holds all data, and the fast drive can be removed. "
             "The volume can be booted now.",
   },
   {
@@ -36,7 +36,7 @@ CONST CLIENT_ACTION gClientActions[CLIENT_ACTION_COUNT] = {
     .Command = "run-uncached",
     .Title = "Run without the cache",
     .Word = "UNCACHED",
-    .Warning = "Uses the backing drive alone. It is marked clean, but after a power cut the last writes may be "
+    .Warning = "Uses the slow drive alone. It is marked clean, but after a power cut the last writes may be "
                "only in the cache. They are LOST FOR GOOD once the volume is written or Linux starts it, even if "
                "the cache comes back. If you can bring the cache back, do that instead.",
     .Offered = "a clean writeback volume without a usable cache, and never for a dirty one",

@@ -19,7 +19,7 @@ typedef struct {
 STATIC CONST VERDICT_WORDS mVerdicts[] = {
   { "unknown", "unknown" },
   [TIER_CACHE_VERDICT_UNSUPPORTED] = { "unsupported", "cannot be opened" },
-  [TIER_CACHE_VERDICT_CACHE_ONLY] = { "cache-only", "a cache without its backing" },
+  [TIER_CACHE_VERDICT_CACHE_ONLY] = { "cache-only", "a cache without its slow drive" },
   [TIER_CACHE_VERDICT_UNCACHED] = { "uncached", "ready, no cache" },
   [TIER_CACHE_VERDICT_READ_ONLY] = { "read-only", "read-only" },
   [TIER_CACHE_VERDICT_CACHED] = { "cached", "ready, cached" },
@@ -161,8 +161,8 @@ ClientDescribeVolume (IN CONST TIER_CACHE_VOLUME *Volume, IN CLIENT_ROW Row)
       (Volume->Nodes == 1) ? "" : "s",
       DivU64x32 (Volume->Microseconds + 999, 1000));
   }
-  Row ("Backing drive", (Volume->Backing[0] != '\0') ? Volume->Backing : "not found");
-  Row ("Cache drive", (Volume->Cache[0] != '\0') ? Volume->Cache : "none found");
+  Row ("Slow drive", (Volume->Backing[0] != '\0') ? Volume->Backing : "not found");
+  Row ("Fast drive", (Volume->Cache[0] != '\0') ? Volume->Cache : "not found");
   TextAppendUuid (&Text, Volume->Uuid);
   Row ("UUID", Uuid);
 }

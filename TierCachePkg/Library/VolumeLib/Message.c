@@ -71,7 +71,7 @@ STATIC CONST CHAR8 *
 Finding (IN CONST VOLUME *Volume)
 {
   if (Volume->Verdict == VerdictCacheOnly) {
-    return "is a cache whose backing drive is missing or detached";
+    return "is a cache whose slow drive is missing or detached";
   }
 
   if ((Volume->Verdict == VerdictUncached) && (Volume->Backing->State == BcacheStateStale)) {
@@ -97,14 +97,14 @@ AppendOutcome (IN OUT TEXT *Text, IN CONST VOLUME *Volume)
       TextAppend (Text, AdviceForUnsupported (Volume->Cause));
       break;
     case VerdictCacheOnly:
-      TextAppend (Text, "; left untouched. Connect the backing drive, or reuse the cache with 'tiercache attach'");
+      TextAppend (Text, "; left untouched. Connect the slow drive, or reuse the cache with 'tiercache attach'");
       break;
     case VerdictUncached:
       TextAppend (Text, "; running uncached. ");
       TextAppend (
         Text,
         (Volume->Cache != NULL) ? "Boot Linux, which attaches the cache"
-                                : "To cache it, connect its cache drive or run 'tiercache attach'");
+                                : "To cache it, connect its fast drive or run 'tiercache attach'");
       break;
     case VerdictReadOnly:
       TextAppend (
@@ -113,16 +113,16 @@ AppendOutcome (IN OUT TEXT *Text, IN CONST VOLUME *Volume)
       break;
     case VerdictDirtyWithoutCache:
       TextAppend (Text, "; not started, as the newest data is only in the cache. ");
-      TextAppend (Text, (Volume->Cache == NULL) ? "Reconnect the cache drive, or rescue" : "Rescue");
+      TextAppend (Text, (Volume->Cache == NULL) ? "Reconnect the fast drive, or rescue" : "Rescue");
       TextAppend (Text, " files with 'Open read-only for salvage' in setup or 'tiercache export --salvage'");
       break;
     case VerdictNeedsConsent:
       TextAppend (Text, "; not started, as writeback mode may have left the last writes in the cache. ");
-      TextAppend (Text, (Volume->Cache == NULL) ? "Reconnect the cache drive, or choose" : "To give them up, choose");
+      TextAppend (Text, (Volume->Cache == NULL) ? "Reconnect the fast drive, or choose" : "To give them up, choose");
       TextAppend (Text, " 'Run without the cache' in setup");
       break;
     case VerdictDegraded:
-      TextAppend (Text, "; warning: running uncached. Check the cache drive, or replace it and run 'tiercache attach'");
+      TextAppend (Text, "; warning: running uncached. Check the fast drive, or replace it and run 'tiercache attach'");
       break;
     case VerdictSalvage:
       TextAppend (

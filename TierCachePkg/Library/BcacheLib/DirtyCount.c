@@ -8,7 +8,7 @@
 
 #include "Key.h"
 
-/** Returns how many of a run's sectors lie under the cover, from which it drops the runs that end before this one. **/
+/** Returns how many of a run's sectors the newer runs in Cover hide. Drops those that no later run can meet. **/
 STATIC UINT64
 CoveredSectors (IN OUT RUN_LIST *Cover, IN CONST RUN *Run)
 {
@@ -41,7 +41,7 @@ CountIfDirty (IN OUT UINT32 *Bucket, IN UINT64 Value, IN UINT64 Sectors)
 
 /** Applies the runs' pointers, and counts what the cover leaves of them. Returns 0 unless some of that is dirty. **/
 OWN_REGISTERS UINT32
-TallyLeafRuns (IN OUT BCACHE_MAP *Map, IN RUN_LIST Runs, IN RUN_LIST Cover)
+CountLeafRuns (IN OUT BCACHE_MAP *Map, IN RUN_LIST Runs, IN RUN_LIST Cover)
 {
   CONST RUN *Run = Runs.Runs;
   UINT32 *Buckets = Map->Buckets;
@@ -77,7 +77,7 @@ TallyLeafRuns (IN OUT BCACHE_MAP *Map, IN RUN_LIST Runs, IN RUN_LIST Cover)
 
 /** The journal's pointers have been applied already. **/
 STATIC UINT32
-TallyJournalRuns (IN OUT BCACHE_MAP *Map, IN RUN_LIST Runs)
+CountJournalRuns (IN OUT BCACHE_MAP *Map, IN RUN_LIST Runs)
 {
   CONST RUN *Run = Runs.Runs;
   UINT32 Any = 0;
@@ -99,7 +99,7 @@ EndsPastBacking (IN CONST BCACHE_MAP *Map, IN RUN_LIST Runs)
 }
 
 VOID
-TallyLeaf (IN OUT BCACHE_MAP *Map, IN OUT LEAF *Leaf)
+CountDirtySectors (IN OUT BCACHE_MAP *Map, IN OUT LEAF *Leaf)
 {
   CONST OVERLAY *Showing = &Map->Scratch;
   RUN_LIST Ours = OurRuns (Map, Showing);
@@ -109,14 +109,14 @@ TallyLeaf (IN OUT BCACHE_MAP *Map, IN OUT LEAF *Leaf)
 
   while (Index < Showing->Count) {
     if (&Showing->Runs[Index] == Ours.Runs) {
-      Any = TallyLeafRuns (Map, Ours, Journal);
+      Any = CountLeafRuns (Map, Ours, Journal);
       Index += Ours.Count;
     } else {
       ApplyDataRun (Map, &Showing->Runs[Index++]);
     }
   }
 
-  Leaf->MayBeDirty = (Any | TallyJournalRuns (Map, Journal)) != 0;
+  Leaf->MayBeDirty = (Any | CountJournalRuns (Map, Journal)) != 0;
   if (Leaf->MayBeDirty && (EndsPastBacking (Map, Ours) || EndsPastBacking (Map, Journal))) {
     Map->MayBeDirtyPastEnd = TRUE;
   }

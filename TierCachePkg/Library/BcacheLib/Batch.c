@@ -1,5 +1,5 @@
 /** @file
-  Lays runs that come in no order, as the journal's do, over an overlay.
+  Adds a batch of unsorted runs, such as the journal's, to an overlay.
 
   Merging would take a pass for each doubling of their number. A radix sort takes about three, and finds the runs
   that touch no other: their age does not matter, so together they are one layer. Only the rest are merged.
@@ -9,19 +9,19 @@
 
 #include "Internal.h"
 
-// A ticket is a run's first sector above its index in the pile.
+// A sort key is a run's first sector above its index in the batch.
 #define INDEX_BITS (64 - POSITION_SECTOR_BITS)
 #define INDEX_MASK ((1U << INDEX_BITS) - 1)
 
-STATIC_ASSERT (4 * PILE_RUNS <= INDEX_MASK, "A ticket must hold any index");
+STATIC_ASSERT (4 * BATCH_RUNS <= INDEX_MASK, "A sort key must hold any index");
 
 #define DIGIT_BITS 11
 #define DIGIT_MASK ((1U << DIGIT_BITS) - 1)
 
 BCACHE_STATUS
-PileReserve (IN OUT BCACHE_MAP *Map, IN UINTN MoreRuns)
+BatchReserve (IN OUT BCACHE_MAP *Map, IN UINTN MoreRuns)
 {
-  return MapGrow (Map, Map->Pile.Count + MoreRuns, sizeof (RUN), (VOID *)&Map->Pile.Runs, &Map->Pile.Capacity);
+  return MapGrow (Map, Map->Batch.Count + MoreRuns, sizeof (RUN), (VOID *)&Map->Batch.Runs, &Map->Batch.Capacity);
 }
 
 STATIC VOID
@@ -46,13 +46,13 @@ SortByDigit (OUT UINT64 *Target, IN CONST UINT64 *Source, IN UINTN Count, IN UIN
   }
 }
 
-/** Returns the tickets of a pile that is not empty, in ascending order. **/
+/** Returns the sort keys of a batch that is not empty, in ascending order. **/
 STATIC CONST UINT64 *
-SortTickets (IN CONST PILE *Pile)
+SortBatch (IN CONST BATCH *Batch)
 {
-  CONST UINTN Count = Pile->Count;
-  UINT64 *Tickets = Pile->Tickets;
-  UINT64 *Spare = Tickets + Count;
+  CONST UINTN Count = Batch->Count;
+  UINT64 *SortKeys = Batch->SortKeys;
+  UINT64 *Spare = SortKeys + Count;
   UINT64 *Sorted;
   UINT64 Previous = 0;
   UINT64 Varying = 0;
@@ -61,36 +61,36 @@ SortTickets (IN CONST PILE *Pile)
   UINTN Shift;
 
   for (Index = 0; Index < Count; Index++) {
-    Tickets[Index] = (Pile->Runs[Index].Start << INDEX_BITS) | Index;
-    Varying |= Tickets[Index] ^ Tickets[0];
-    Ascending &= Tickets[Index] >= Previous;
-    Previous = Tickets[Index];
+    SortKeys[Index] = (Batch->Runs[Index].Start << INDEX_BITS) | Index;
+    Varying |= SortKeys[Index] ^ SortKeys[0];
+    Ascending &= SortKeys[Index] >= Previous;
+    Previous = SortKeys[Index];
   }
 
   for (Shift = INDEX_BITS; !Ascending && (Shift < 64) && ((Varying >> Shift) != 0); Shift += DIGIT_BITS) {
     Sorted = Spare;
-    SortByDigit (Sorted, Tickets, Count, Shift);
-    Spare = Tickets;
-    Tickets = Sorted;
+    SortByDigit (Sorted, SortKeys, Count, Shift);
+    Spare = SortKeys;
+    SortKeys = Sorted;
   }
 
-  return Tickets;
+  return SortKeys;
 }
 
-/** Moves the runs that touch no other to the overlay's open layer, and sets their End in the pile to 0. **/
+/** Moves the runs that touch no other to the overlay's open layer, and sets their End in the batch to 0. **/
 STATIC VOID
-MoveLoneRuns (IN OUT PILE *Pile, IN OUT OVERLAY *Overlay)
+MoveLoneRuns (IN OUT BATCH *Batch, IN OUT OVERLAY *Overlay)
 {
-  CONST UINT64 *Ticket = SortTickets (Pile);
-  CONST UINT64 *Last = Ticket + Pile->Count - 1;
+  CONST UINT64 *SortKey = SortBatch (Batch);
+  CONST UINT64 *Last = SortKey + Batch->Count - 1;
   RUN *Out = &Overlay->Runs[Overlay->Count];
   RUN *Run;
   UINT64 Reach = 0;
   BOOLEAN Lone;
 
-  for (; Ticket <= Last; Ticket++) {
-    Run = &Pile->Runs[*Ticket & INDEX_MASK];
-    Lone = (Reach <= Run->Start) && ((Ticket == Last) || (Run->End <= Pile->Runs[Ticket[1] & INDEX_MASK].Start));
+  for (; SortKey <= Last; SortKey++) {
+    Run = &Batch->Runs[*SortKey & INDEX_MASK];
+    Lone = (Reach <= Run->Start) && ((SortKey == Last) || (Run->End <= Batch->Runs[SortKey[1] & INDEX_MASK].Start));
     Reach = MAX (Reach, Run->End);
     if (Lone) {
       CopyRun (Out++, Run);
@@ -102,21 +102,23 @@ MoveLoneRuns (IN OUT PILE *Pile, IN OUT OVERLAY *Overlay)
 }
 
 BCACHE_STATUS
-PileLay (IN OUT BCACHE_MAP *Map, IN OUT OVERLAY *Overlay)
+AddBatchToOverlay (IN OUT BCACHE_MAP *Map, IN OUT OVERLAY *Overlay)
 {
-  PILE *Pile = &Map->Pile;
+  BATCH *Batch = &Map->Batch;
   UINT64 Reach = MAX_UINT64;
   CONST RUN *Run;
   CONST RUN *End;
 
-  if (Pile->Count == 0) {
+  if (Batch->Count == 0) {
     return BcacheOk;
   }
 
-  RETURN_IF_FAILED (MapGrow (Map, 2 * Pile->Count, sizeof (UINT64), (VOID *)&Pile->Tickets, &Pile->TicketCapacity));
-  RETURN_IF_FAILED (OverlayReserve (Map, Overlay, Pile->Count));
-  MoveLoneRuns (Pile, Overlay);
-  for (Run = Pile->Runs, End = Run + Pile->Count; Run < End; Run++) {
+  ASSERT (Batch->Count <= INDEX_MASK);
+  RETURN_IF_FAILED (
+    MapGrow (Map, 2 * Batch->Count, sizeof (UINT64), (VOID *)&Batch->SortKeys, &Batch->SortKeyCapacity));
+  RETURN_IF_FAILED (OverlayReserve (Map, Overlay, Batch->Count));
+  MoveLoneRuns (Batch, Overlay);
+  for (Run = Batch->Runs, End = Run + Batch->Count; Run < End; Run++) {
     if (Run->End != 0) {
       if (Run->Start < Reach) {
         RETURN_IF_FAILED (OverlayCloseLayer (Map, Overlay));
@@ -128,6 +130,6 @@ PileLay (IN OUT BCACHE_MAP *Map, IN OUT OVERLAY *Overlay)
     }
   }
 
-  Pile->Count = 0;
+  Batch->Count = 0;
   return OverlayCloseLayer (Map, Overlay);
 }

@@ -1,12 +1,11 @@
 /** @file
-  Memory, randomness and progress for the libraries, from boot services.
+  Times long work, reports its progress, and keeps the watchdog from interrupting it.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
 
 #include "Driver.h"
 
-#include <Protocol/Rng.h>
 #include <Protocol/WatchdogTimer.h>
 
 #define CLOCK_SAMPLES 4
@@ -50,6 +49,7 @@ UINT64
 EndWork (VOID)
 {
   mListener = NULL;
+  ASSERT (mTicksPerMillisecond != 0);
   return (AsmReadTsc () - mWorkStart) * 1000 / mTicksPerMillisecond;
 }
 
@@ -63,7 +63,7 @@ FeedWatchdog (VOID)
   if (
     !EFI_ERROR (gBS->LocateProtocol (&gEfiWatchdogTimerArchProtocolGuid, NULL, (VOID **)&Watchdog)) &&
     !EFI_ERROR (Watchdog->GetTimerPeriod (Watchdog, &Period)) && (Period != 0)) {
-    Watchdog->SetTimerPeriod (Watchdog, Period);
+    (VOID) LOG_IF_ERROR (Watchdog->SetTimerPeriod (Watchdog, Period));
   }
 }
 
@@ -73,18 +73,12 @@ SayProgress (IN BCACHE_TASK Task, IN UINT64 Done, IN UINT64 Total)
   STATIC CONST CHAR8 *CONST Tasks[] = {
     "reading the journal", "reading generations", "checking nodes", "writing back"
   };
-  CHAR8 Line[40];
-  TEXT Text = TextStart (Line, sizeof (Line));
 
-  TextAppend (&Text, Tasks[Task]);
-  TextAppend (&Text, ", ");
-  TextAppendNumber (&Text, Done * 100 / MAX (Total, 1));
-  TextAppend (&Text, "%");
-  SayInPassing (Line);
+  SayNowOrNever ("%a, %lu%%", Tasks[Task], Done * 100 / MAX (Total, 1));
 }
 
-STATIC VOID
-Progress (BCACHE_HOST *This, BCACHE_TASK Task, UINT64 Done, UINT64 Total)
+VOID
+ReportProgress (BCACHE_HOST *This, BCACHE_TASK Task, UINT64 Done, UINT64 Total)
 {
   UINT64 Now = AsmReadTsc ();
 
@@ -100,38 +94,3 @@ Progress (BCACHE_HOST *This, BCACHE_TASK Task, UINT64 Done, UINT64 Total)
     }
   }
 }
-
-STATIC VOID *
-Allocate (BCACHE_HOST *This, UINTN Size)
-{
-  return AllocatePool (Size);
-}
-
-STATIC VOID
-Free (BCACHE_HOST *This, VOID *Memory)
-{
-  FreePool (Memory);
-}
-
-/** The result need only be unique, not secret, so clocks and the boot counter do where there is no generator. **/
-STATIC VOID
-Random (BCACHE_HOST *This, UINT8 *Bytes)
-{
-  EFI_RNG_PROTOCOL *Rng;
-  UINT64 Words[2] = { 0, 0 };
-  UINT64 Count = 0;
-  EFI_TIME Time;
-
-  if (!EFI_ERROR (gBS->LocateProtocol (&gEfiRngProtocolGuid, NULL, (VOID **)&Rng))) {
-    (VOID) Rng->GetRNG (Rng, NULL, sizeof (Words), (UINT8 *)Words);
-  }
-
-  ZeroMem (&Time, sizeof (Time));
-  (VOID) gST->RuntimeServices->GetTime (&Time, NULL);
-  (VOID) gBS->GetNextMonotonicCount (&Count);
-  Words[0] ^= AsmReadTsc ();
-  Words[1] ^= ReadUnaligned64 ((UINT64 *)&Time) ^ Count;
-  CopyMem (Bytes, Words, BCACHE_UUID_SIZE);
-}
-
-BCACHE_HOST gHost = { Allocate, Free, Random, Progress };
