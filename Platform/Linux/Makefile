@@ -21,20 +21,20 @@ install: install-system install-python
 
 install-system:
 	$(PROGRAM) "$(DISK_TOOL)" "$(USR)/bin/tiercache-disk"
-	$(PROGRAM) -t "$(PRIVATE)" Helpers/*
+	$(PROGRAM) -t "$(PRIVATE)" Debian/divert-grub Debian/grub-install Systemd/forbid-hibernation Systemd/prepare-shutdown
 	$(PROGRAM) -t "$(PRIVATE)/initramfs" Initramfs/root-ids
 	$(DATA) -t "$(PRIVATE)/initramfs" Initramfs/*.rules
-	$(PROGRAM) InitramfsTools/hook "$(INITRAMFS_TOOLS)/hooks/tiercache"
-	$(PROGRAM) InitramfsTools/init-premount "$(INITRAMFS_TOOLS)/scripts/init-premount/tiercache"
-	$(PROGRAM) InitramfsTools/panic "$(INITRAMFS_TOOLS)/scripts/panic/tiercache"
-	$(PROGRAM) -t "$(USR)/lib/dracut/modules.d/90tiercache" Dracut/*.sh
-	$(DATA) -t "$(USR)/lib/dracut/modules.d/90tiercache" Dracut/*.conf
+	$(PROGRAM) Initramfs/InitramfsTools/hook "$(INITRAMFS_TOOLS)/hooks/tiercache"
+	$(PROGRAM) Initramfs/InitramfsTools/init-premount "$(INITRAMFS_TOOLS)/scripts/init-premount/tiercache"
+	$(PROGRAM) Initramfs/InitramfsTools/panic "$(INITRAMFS_TOOLS)/scripts/panic/tiercache"
+	$(PROGRAM) -t "$(USR)/lib/dracut/modules.d/90tiercache" Initramfs/Dracut/*.sh
+	$(DATA) -t "$(USR)/lib/dracut/modules.d/90tiercache" Initramfs/Dracut/*.conf
 	$(DATA) -t "$(USR)/lib/udev/rules.d" Udev/*.rules
 	$(DATA) -t "$(USR)/lib/systemd/system" Systemd/tiercache*
 	$(PROGRAM) Systemd/system-sleep "$(USR)/lib/systemd/system-sleep/tiercache"
 	$(PROGRAM) Systemd/system-shutdown "$(USR)/lib/systemd/system-shutdown/tiercache"
 	$(DATA) -t "$(USR)/lib/modprobe.d" Modprobe/*
-	$(DATA) -t "$(DESTDIR)/etc/apt/apt.conf.d" Apt/*
+	$(DATA) -t "$(DESTDIR)/etc/apt/apt.conf.d" Debian/80tiercache
 
 install-python:
 	cd "$(TOP)/Scripts" && find tiercache -type f -not -path '*/__pycache__/*' \
