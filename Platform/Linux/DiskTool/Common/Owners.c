@@ -40,8 +40,8 @@ SharesLabel (IN CONST BCACHE_MEMBER *Backing, IN CONST BCACHE_UUID_SLOT *Slot)
 }
 
 /** Older drivers replace the whole UUID, and then only our label shows whose a slot was. **/
-STATIC BOOLEAN
-IsSlotOf (IN CONST BCACHE_MEMBER *Backing, IN CONST BCACHE_UUID_SLOT *Slot)
+BOOLEAN
+OwnersIsSlotOf (IN CONST BCACHE_MEMBER *Backing, IN CONST BCACHE_UUID_SLOT *Slot)
 {
   return BcacheUuidsAreRelated (Backing->DeviceUuid, Slot->DeviceUuid) ||
          (OwnersHasOurLabel (Backing) && SharesLabel (Backing, Slot));
@@ -52,7 +52,7 @@ NoteLastUuid (VOID *Context, CONST BCACHE_UUID_SLOT *Slot)
 {
   SEARCH *Search = Context;
 
-  if (IsSlotOf (Search->Backing, Slot)) {
+  if (OwnersIsSlotOf (Search->Backing, Slot)) {
     CopyMem (Search->Uuid, Slot->DeviceUuid, BCACHE_UUID_SIZE);
   }
 
@@ -69,9 +69,8 @@ OwnersLastUuid (IN BCACHE_HOST *Host, IN CONST BCACHE_MEMBER *Cache, IN CONST BC
   return (Status == BcacheOk) && !IsZeroBuffer (Uuid, BCACHE_UUID_SIZE);
 }
 
-/** Tells whether the backing already has every byte that the map calls dirty. **/
-STATIC BOOLEAN
-IsWrittenBack (IN BCACHE_MAP *Map, IN CONST BCACHE_MEMBER *Backing)
+BOOLEAN
+OwnersBackingMatches (IN BCACHE_MAP *Map, IN CONST BCACHE_MEMBER *Backing, IN BCACHE_PLACE Place)
 {
   STATIC UINT8 Cached[SIZE_1MB];
   STATIC UINT8 Stored[SIZE_1MB];
@@ -83,7 +82,7 @@ IsWrittenBack (IN BCACHE_MAP *Map, IN CONST BCACHE_MEMBER *Backing)
       return FALSE;
     }
 
-    if (Extent.Place == BcachePlaceDirty) {
+    if (Extent.Place == Place) {
       Extent.Length = MIN (Extent.Length, sizeof (Cached));
       if (
         (BcacheRead (Map, Offset, Extent.Length, Cached) != BcacheOk) ||
@@ -117,7 +116,7 @@ OldSlotIsUnneeded (IN CONST SURVEY *Survey, IN CONST BCACHE_MEMBER *Backing, IN 
   CopyMem (Earlier.DeviceUuid, Slot->DeviceUuid, BCACHE_UUID_SIZE);
   CopyMem (Earlier.SetUuid, Survey->Cache->SetUuid, BCACHE_UUID_SIZE);
   Unneeded = (BcacheOpenMap (Survey->Host, Survey->Cache, &Earlier, 0, &Figures, &Map) == BcacheOk) &&
-             ((Figures.DirtyBytes == 0) || IsWrittenBack (Map, &Earlier));
+             ((Figures.DirtyBytes == 0) || OwnersBackingMatches (Map, &Earlier, BcachePlaceDirty));
   BcacheCloseMap (Map);
   return Unneeded;
 }
@@ -128,7 +127,7 @@ LookForOtherVolumes (VOID *Context, CONST BCACHE_UUID_SLOT *Slot)
   SURVEY *Survey = Context;
 
   for (UINTN Index = 0; Index < Survey->Count; Index++) {
-    if (IsSlotOf (Survey->Backings[Index], Slot) || SharesLabel (Survey->Backings[Index], Slot)) {
+    if (OwnersIsSlotOf (Survey->Backings[Index], Slot) || SharesLabel (Survey->Backings[Index], Slot)) {
       return TRUE;
     }
   }
@@ -148,7 +147,7 @@ LookForNeededSlots (VOID *Context, CONST BCACHE_UUID_SLOT *Slot)
       return TRUE;
     }
 
-    Heir = IsSlotOf (Survey->Backings[Index], Slot) ? Survey->Backings[Index] : Heir;
+    Heir = OwnersIsSlotOf (Survey->Backings[Index], Slot) ? Survey->Backings[Index] : Heir;
   }
 
   if ((Heir == NULL) || !OldSlotIsUnneeded (Survey, Heir, Slot)) {

@@ -34,4 +34,12 @@ OwnersOfCache (
 BOOLEAN
 OwnersLastUuid (IN BCACHE_HOST *Host, IN CONST BCACHE_MEMBER *Cache, IN CONST BCACHE_MEMBER *Backing, OUT UINT8 *Uuid);
 
+/** Tells whether a slot is a backing's, under its present UUID or an earlier one. **/
+BOOLEAN
+OwnersIsSlotOf (IN CONST BCACHE_MEMBER *Backing, IN CONST BCACHE_UUID_SLOT *Slot);
+
+/** Tells whether the backing already has every byte that the map calls dirty, or every byte that it calls clean. **/
+BOOLEAN
+OwnersBackingMatches (IN BCACHE_MAP *Map, IN CONST BCACHE_MEMBER *Backing, IN BCACHE_PLACE Place);
+
 #endif

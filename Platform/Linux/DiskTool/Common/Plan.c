@@ -59,6 +59,42 @@ Append (IN OUT PLAN *Plan, IN ITEM_KIND Kind, IN UINTN DataSize)
   return Item;
 }
 
+STATIC VOID
+NameRange (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Start, IN UINT64 Length)
+{
+  PLAN_OUTLINE *Outline = &Plan->Outline;
+  BOOLEAN OnBacking = WindowUnwrap (Device, &Start) == Plan->Backing;
+  PLAN_RANGE New = { OnBacking, Start, Start + Length };
+  UINTN Kept = 0;
+
+  for (UINTN Index = 0; Index < Outline->RangeCount; Index++) {
+    PLAN_RANGE Old = Outline->Ranges[Index];
+
+    if ((Old.OnBacking == OnBacking) && (Old.Start <= New.End) && (New.Start <= Old.End)) {
+      New.Start = MIN (New.Start, Old.Start);
+      New.End = MAX (New.End, Old.End);
+    } else {
+      Outline->Ranges[Kept++] = Old;
+    }
+  }
+
+  assert (Kept < PLAN_MAX_RANGES);
+  Outline->Ranges[Kept] = New;
+  Outline->RangeCount = Kept + 1;
+}
+
+STATIC PLAN_ITEM *
+AppendChange (IN OUT PLAN *Plan, IN ITEM_KIND Kind, IN BCACHE_DEVICE *Device, IN UINT64 Offset, IN UINT64 Length)
+{
+  PLAN_ITEM *Item = Append (Plan, Kind, (Kind == ItemWrite) ? Length : 0);
+
+  Item->Device = Device;
+  Item->Offset = Offset;
+  Item->Length = Length;
+  NameRange (Plan, Device, Offset, Length);
+  return Item;
+}
+
 VOID
 PlanBind (IN OUT PLAN *Plan, IN CONST VOID *Facts, IN UINTN Size)
 {
@@ -108,44 +144,30 @@ PlanBarrier (IN OUT PLAN *Plan)
 VOID
 PlanWrite (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Offset, IN UINTN Length, IN CONST VOID *Data)
 {
-  PLAN_ITEM *Item = Append (Plan, ItemWrite, Length);
-
-  Item->Device = Device;
-  Item->Offset = Offset;
-  Item->Length = Length;
-  CopyMem (Item->Data, Data, Length);
+  CopyMem (AppendChange (Plan, ItemWrite, Device, Offset, Length)->Data, Data, Length);
 }
 
 VOID
 PlanZero (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Start, IN UINT64 End)
 {
-  PLAN_ITEM *Item;
-
   if (Start < End) {
-    Item = Append (Plan, ItemZero, 0);
-    Item->Device = Device;
-    Item->Offset = Start;
-    Item->Length = End - Start;
+    AppendChange (Plan, ItemZero, Device, Start, End - Start);
   }
 }
 
 VOID
 PlanErase (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Start)
 {
-  PLAN_ITEM *Item = Append (Plan, ItemErase, 0);
-
-  Item->Device = Device;
-  Item->Offset = Start;
-  Item->Length = Device->Size - Device->Size % Device->BlockSize - Start;
+  AppendChange (Plan, ItemErase, Device, Start, Device->Size - Device->Size % Device->BlockSize - Start);
 }
 
 VOID
-PlanCall (IN OUT PLAN *Plan, IN PLAN_ACTION Action, IN VOID *Context)
+PlanCall (IN OUT PLAN *Plan, IN PLAN_ACTION Action, IN VOID *Context, IN UINT64 Start, IN UINT64 End)
 {
   PLAN_ITEM *Item;
 
   PlanBarrier (Plan);
-  Item = Append (Plan, ItemCall, 0);
+  Item = AppendChange (Plan, ItemCall, Plan->Backing, Start, End - Start);
   Item->Action = Action;
   Item->Context = Context;
 }
@@ -190,6 +212,60 @@ STATIC BOOLEAN
 Writes (IN CONST PLAN_ITEM *Item)
 {
   return (Item->Kind == ItemWrite) || (Item->Kind == ItemZero);
+}
+
+BOOLEAN
+PlanReadResult (IN CONST PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Offset, IN UINTN Length, OUT UINT8 *Buffer)
+{
+  if (!ReadOrRefuse (Device, Offset, Length, Buffer)) {
+    return FALSE;
+  }
+
+  for (CONST PLAN_ITEM *Item = Plan->First; Item != NULL; Item = Item->Next) {
+    UINT64 Origin = Item->Offset;
+    UINT64 Start;
+    UINT64 End;
+
+    if (!Writes (Item) || (WindowUnwrap (Item->Device, &Origin) != Device)) {
+      continue;
+    }
+
+    Start = MAX (Origin, Offset);
+    End = MIN (Origin + Item->Length, Offset + Length);
+    if ((Start < End) && (Item->Kind == ItemZero)) {
+      ZeroMem (Buffer + (Start - Offset), End - Start);
+    } else if (Start < End) {
+      CopyMem (Buffer + (Start - Offset), Item->Data + (Start - Origin), End - Start);
+    }
+  }
+
+  return TRUE;
+}
+
+BOOLEAN
+PlanVisitChanges (IN CONST PLAN *Plan, IN PLAN_VISITOR Visit, IN VOID *Context)
+{
+  UINT32 Block = Plan->Backing->BlockSize;
+  UINT8 Present[MAX_BLOCK_SIZE];
+
+  for (CONST PLAN_ITEM *Item = Plan->First; Item != NULL; Item = Item->Next) {
+    UINT64 Origin = Item->Offset;
+
+    if (!Writes (Item) || (WindowUnwrap (Item->Device, &Origin) != Plan->Backing)) {
+      continue;
+    }
+
+    for (UINT64 Done = 0; Done < Item->Length; Done += Block) {
+      if (
+        !ReadOrRefuse (Plan->Backing, Origin + Done, Block, Present) ||
+        ((CompareMem (Present, (Item->Kind == ItemZero) ? mZeros : Item->Data + Done, Block) != 0) &&
+         !Visit (Context, Origin + Done, Present))) {
+        return FALSE;
+      }
+    }
+  }
+
+  return TRUE;
 }
 
 /** Compares the device with the item, and either writes what differs or refuses it. **/

@@ -14,9 +14,10 @@
 #include <Library/BcacheLib.h>
 #include <stdio.h>
 
-#define PLAN_TEXT_SIZE 1024
-#define PLAN_MAX_LINES 16
-#define PLAN_ID_SIZE   17
+#define PLAN_TEXT_SIZE  1024
+#define PLAN_MAX_LINES  20
+#define PLAN_MAX_RANGES 32
+#define PLAN_ID_SIZE    17
 
 typedef struct PLAN_ITEM PLAN_ITEM;
 
@@ -25,16 +26,26 @@ typedef struct {
   CHAR8 Text[PLAN_TEXT_SIZE];
 } PLAN_LINE;
 
+/// Bytes that a plan may change, counted from the start of the file or device node.
+typedef struct {
+  BOOLEAN OnBacking; ///< Otherwise on the fast drive.
+  UINT64 Start;
+  UINT64 End;
+} PLAN_RANGE;
+
 /// What a plan shows the user. It can be kept after the plan is freed.
 typedef struct {
   UINTN LineCount;
   UINTN StepCount;
   PLAN_LINE Lines[PLAN_MAX_LINES];
+  UINTN RangeCount;
+  PLAN_RANGE Ranges[PLAN_MAX_RANGES];
   UINT64 Digest; ///< Of the lines, and of what PlanBind() was given.
 } PLAN_OUTLINE;
 
 /// Starts zeroed.
 typedef struct {
+  BCACHE_DEVICE *Backing; ///< The slow drive, if the plan has one. Set before anything is added.
   PLAN_ITEM *First;
   PLAN_ITEM *Last;
   PLAN_OUTLINE Outline;
@@ -67,9 +78,20 @@ PlanZero (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Start, IN UINT6
 VOID
 PlanErase (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Start);
 
-/** Adds a barrier, then a call. **/
+/** Adds a barrier, then a call that writes nothing outside [Start, End) of the slow drive. **/
 VOID
-PlanCall (IN OUT PLAN *Plan, IN PLAN_ACTION Action, IN VOID *Context);
+PlanCall (IN OUT PLAN *Plan, IN PLAN_ACTION Action, IN VOID *Context, IN UINT64 Start, IN UINT64 End);
+
+/** Reads whole blocks of a device that is no window, as the writes planned so far will leave them. Calls do not count. **/
+BOOLEAN
+PlanReadResult (IN CONST PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Offset, IN UINTN Length, OUT UINT8 *Buffer);
+
+/// Is given a block's offset and its present bytes. Returns FALSE, with a refusal, to stop.
+typedef BOOLEAN (*PLAN_VISITOR) (VOID *Context, UINT64 Offset, CONST UINT8 *Present);
+
+/** Visits each block of the slow drive that a planned write would change. Calls do not count. **/
+BOOLEAN
+PlanVisitChanges (IN CONST PLAN *Plan, IN PLAN_VISITOR Visit, IN VOID *Context);
 
 /** Makes the plan's id depend on some facts, such as the identity of a drive. **/
 VOID

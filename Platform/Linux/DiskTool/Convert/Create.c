@@ -47,7 +47,7 @@ PlanCreate (IN OUT JOB *Job)
     &Job->Plan,
     "Make %s an empty volume of %llu MiB.",
     Job->Backing->Name,
-    (Job->Backing->Size - JOB_DATA_OFFSET) / SIZE_1MB);
+    (Job->Backing->Size - USUAL_DATA_OFFSET) / SIZE_1MB);
   MembersNewBacking (Job, BlockSize, &Superblock);
   MembersPlanBacking (Job, &Superblock);
   MembersPlanFormat (Job, &Superblock);

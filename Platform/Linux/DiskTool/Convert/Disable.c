@@ -57,8 +57,8 @@ PlanRemainder (IN OUT JOB *Job)
 
   Job->HasTable = TRUE;
   PlanNote (&Job->Plan, "%s is already a plain disk.", Job->Backing->Name);
-  if (End != JOB_DATA_OFFSET) {
-    PlanZeroInnerTable (Job, JOB_DATA_OFFSET, End);
+  if (End != USUAL_DATA_OFFSET) {
+    PlanZeroInnerTable (Job, USUAL_DATA_OFFSET, End);
   }
 
   return TRUE;
@@ -112,13 +112,13 @@ PlanRelease (IN OUT JOB *Job)
 {
   if (Job->NeedsWriteBack) {
     PlanStep (&Job->Plan, "Write everything that only %s holds back to %s.", Job->Cache->Name, Job->Backing->Name);
-    PlanCall (&Job->Plan, WriteBack, Job);
+    PlanCall (&Job->Plan, WriteBack, Job, Job->BackingMember.DataOffset, Job->Backing->Size);
   }
 
   // A stale backing too: it may still have the UUID that its cache lists, and Linux's stop may make it clean.
   if (Job->BackingMember.State != BcacheStateNone) {
     PlanStep (&Job->Plan, "Mark %s as running without a cache.", Job->Backing->Name);
-    PlanCall (&Job->Plan, MarkStale, Job);
+    PlanCall (&Job->Plan, MarkStale, Job, BCACHE_SUPERBLOCK_OFFSET, BCACHE_SUPERBLOCK_OFFSET + Job->Backing->BlockSize);
   }
 }
 

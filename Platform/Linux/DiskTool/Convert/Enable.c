@@ -50,18 +50,18 @@ CheckGap (IN OUT JOB *Job, OUT UINT64 *LeftoverEnd)
   UINT64 End = MIN (DataStart, SIZE_1MB);
   UINT64 Found;
 
-  if (DataStart < JOB_DATA_OFFSET + TableEnd) {
+  if (DataStart < USUAL_DATA_OFFSET + TableEnd) {
     return REFUSE (
       "%s has no room before its first partition, which starts at %llu KiB; %llu KiB are needed. Move that partition "
       "to 1 MiB, with GParted for example.",
       Disk->Name,
       DataStart / SIZE_1KB,
-      (JOB_DATA_OFFSET + TableEnd) / SIZE_1KB);
+      (USUAL_DATA_OFFSET + TableEnd) / SIZE_1KB);
   }
 
   if (
-    !TablesFindLeftover (Job, LeftoverEnd) || !DeviceFindData (Disk, TableEnd, JOB_DATA_OFFSET, &Found) ||
-    ((Found == JOB_DATA_OFFSET) && !DeviceFindData (Disk, *LeftoverEnd, End, &Found))) {
+    !TablesFindLeftover (Job, LeftoverEnd) || !DeviceFindData (Disk, TableEnd, USUAL_DATA_OFFSET, &Found) ||
+    ((Found == USUAL_DATA_OFFSET) && !DeviceFindData (Disk, *LeftoverEnd, End, &Found))) {
     return FALSE;
   }
 
@@ -89,12 +89,12 @@ PlanInnerTable (IN OUT JOB *Job, IN CONST GPT *Inner, IN UINT64 LeftoverEnd)
 
   PlanStep (
     Plan, "Copy the partition table of %s into the unused space before its first partition.", Job->Backing->Name);
-  PlanZero (Plan, Job->Backing, JOB_DATA_OFFSET + Size, LeftoverEnd);
+  PlanZero (Plan, Job->Backing, USUAL_DATA_OFFSET + Size, LeftoverEnd);
   PlanBarrier (Plan);
-  PlanWrite (Plan, Job->Backing, JOB_DATA_OFFSET + Block, Block, Bytes + Block);
+  PlanWrite (Plan, Job->Backing, USUAL_DATA_OFFSET + Block, Block, Bytes + Block);
   PlanBarrier (Plan);
-  PlanWrite (Plan, Job->Backing, JOB_DATA_OFFSET, Block, Bytes);
-  PlanWrite (Plan, Job->Backing, JOB_DATA_OFFSET + 2 * Block, Size - 2 * Block, Bytes + 2 * Block);
+  PlanWrite (Plan, Job->Backing, USUAL_DATA_OFFSET, Block, Bytes);
+  PlanWrite (Plan, Job->Backing, USUAL_DATA_OFFSET + 2 * Block, Size - 2 * Block, Bytes + 2 * Block);
   free (Bytes);
 }
 
@@ -133,7 +133,7 @@ PlanEnable (IN OUT JOB *Job)
 
   Inner = AllocateOrExit (sizeof (*Inner));
   *Inner = Job->Table;
-  GptMove (Inner, -(INT64)JOB_DATA_OFFSET);
+  GptMove (Inner, -(INT64)USUAL_DATA_OFFSET);
 
   MembersPlanErase (Job, Use);
   PlanInnerTable (Job, Inner, LeftoverEnd);
@@ -143,7 +143,7 @@ PlanEnable (IN OUT JOB *Job)
     Job->Backing->Name);
   MembersNewBacking (Job, Job->Backing->BlockSize, &Superblock);
   MembersPlanBacking (Job, &Superblock);
-  TablesPlanRemovingOuter (Job, Inner, JOB_DATA_OFFSET, TRUE);
+  TablesPlanRemovingOuter (Job, Inner, USUAL_DATA_OFFSET, TRUE);
   MembersPlanFormat (Job, &Superblock);
   free (Inner);
   return TRUE;

@@ -9,11 +9,9 @@
 
 #include "Common/Gpt.h"
 #include "Common/JobKind.h"
+#include "Common/Spare.h"
 
 #include <Library/VolumeLib.h>
-
-/// Where the volume starts: past the plain disk's table, and with room for its own before a partition at 1 MiB.
-#define JOB_DATA_OFFSET (512ULL * SIZE_1KB)
 
 /// Starts zeroed, and must not move once it is planned.
 typedef struct {

@@ -111,7 +111,7 @@ MembersNewBacking (IN JOB *Job, IN UINT32 BlockSize, OUT BCACHE_DISK_SUPERBLOCK 
   UINT8 Random[BCACHE_UUID_SIZE];
 
   StartSuperblock (BCACHE_VERSION_BACKING, (UINT16)(BlockSize / BCACHE_SECTOR_SIZE), Backing);
-  Backing->BucketCountOrDataOffset = JOB_DATA_OFFSET / BCACHE_SECTOR_SIZE;
+  Backing->BucketCountOrDataOffset = USUAL_DATA_OFFSET / BCACHE_SECTOR_SIZE;
   Backing->BucketSectors = USUAL_BUCKET_SIZE / BCACHE_SECTOR_SIZE;
   Job->Host->Random (Job->Host, Random);
   snprintf (

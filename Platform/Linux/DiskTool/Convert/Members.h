@@ -24,7 +24,7 @@ MembersPlanErase (IN OUT JOB *Job, IN CACHE_USE Use);
 VOID
 MembersPlanUnmark (IN OUT JOB *Job);
 
-/** Fills in the superblock of a new backing, at JOB_DATA_OFFSET. **/
+/** Fills in the superblock of a new backing, at USUAL_DATA_OFFSET. **/
 VOID
 MembersNewBacking (IN JOB *Job, IN UINT32 BlockSize, OUT BCACHE_DISK_SUPERBLOCK *Backing);
 

@@ -67,6 +67,7 @@ JobPlan (IN OUT JOB *Job)
 {
   BCACHE_MEMBER *Backing = &Job->BackingMember;
 
+  Job->Plan.Backing = Job->Backing;
   Job->CacheMember.Status = BcacheNotBcache;
   if (!Probe (Job->Backing, Backing) || ((Job->Cache != NULL) && !Probe (Job->Cache, &Job->CacheMember))) {
     return FALSE;

@@ -16,7 +16,7 @@ TablesFindLeftover (IN OUT JOB *Job, OUT UINT64 *End)
   GPT_HEADER Header;
   GPT_STATUS Status;
 
-  *End = JOB_DATA_OFFSET;
+  *End = USUAL_DATA_OFFSET;
   Status = GptReadHeader (WindowOpen (&Inner, Job->Backing, *End, Job->Backing->Size - *End), 1, &Header);
   if (
     (Status == GptOk) && (CompareMem (Header.DiskGuid, Job->Table.Header.DiskGuid, GUID_SIZE) == 0) &&

@@ -16,7 +16,7 @@ TablesPlanRemovingOuter (IN OUT JOB *Job, IN CONST GPT *Inner, IN UINT64 DataOff
 /**
   Looks for a volume's table that an interrupted job left on a plain disk, whose table is Job->Table.
 
-  @param[out] End  Of the table, which starts at JOB_DATA_OFFSET; that offset where there is none.
+  @param[out] End  Of the table, which starts at USUAL_DATA_OFFSET; that offset where there is none.
 **/
 BOOLEAN
 TablesFindLeftover (IN OUT JOB *Job, OUT UINT64 *End);
