@@ -7,6 +7,7 @@
 #include "Commands/Commands.h"
 #include "Common/Contents.h"
 #include "Common/Json.h"
+#include "Common/Places.h"
 #include "Common/Refusal.h"
 #include "System/DriveList.h"
 #include "System/Target.h"
@@ -21,6 +22,7 @@ typedef struct {
   CONST CHAR8 *Holds; ///< For a carved drive, what its cache partition holds.
   BOOLEAN HasDriver;
   UINT8 SetUuid[BCACHE_UUID_SIZE];
+  PLACES Places; ///< Only their superblocks and positions outlive the survey.
 } SURVEY;
 
 STATIC DRIVE_LIST *mList;
@@ -64,8 +66,7 @@ Examine (IN OUT DRIVE *Drive, IN OUT SURVEY *Survey)
 {
   STATIC GPT Table;
   TARGET Target;
-  WINDOW Window;
-  CONST GPT_ENTRY *Cache;
+  PLACES *Places = &Survey->Places;
 
   Survey->Holds = "unreadable";
   if (
@@ -75,14 +76,14 @@ Examine (IN OUT DRIVE *Drive, IN OUT SURVEY *Survey)
 
   Survey->Holds = Classify (Target.Device, Survey, &Table);
   Survey->HasDriver = ContentsFindPartition (&Table, DRIVER_PARTITION_NAME) != NULL;
-  Cache = ContentsFindPartition (&Table, CACHE_PARTITION_NAME);
-  if (Survey->HasDriver && (Cache != NULL)) {
-    WindowOpen (
-      &Window,
-      Target.Device,
-      Cache->FirstLba * Table.BlockSize,
-      (Cache->LastLba + 1 - Cache->FirstLba) * Table.BlockSize);
-    Survey->Holds = Classify (&Window.Device, Survey, &Table);
+  if (!PlacesFind (Target.Device, Places)) {
+    Survey->Holds = "unreadable";
+  }
+
+  for (PLACE *Place = Places->List; Place < Places->List + Places->Count; Place++) {
+    if (Place->IsReserved) {
+      Survey->Holds = Classify (&Place->Window.Device, Survey, &Table);
+    }
   }
 
   if (Drive->Size == 0) {
@@ -102,6 +103,23 @@ PathOf (IN CONST MODULE_DRIVE *Controller OPTIONAL)
   CONST DRIVE *Drive = DriveListOwner (mList, Controller);
 
   return (Drive != NULL) ? mSurveys[Drive - mList->Drives].Path : NULL;
+}
+
+STATIC VOID
+PrintMembers (IN CONST PLACES *Places)
+{
+  JsonOpen ("members", '[');
+  for (CONST PLACE *Place = Places->List; Place < Places->List + Places->Count; Place++) {
+    if (Place->Member.Role != BcacheRoleUnknown) {
+      JsonOpen (NULL, '{');
+      JsonNumber ("partition", Place->Partition);
+      JsonString ("role", (Place->Member.Role == BcacheRoleCache) ? "cache" : "backing");
+      JsonUuid ("set_uuid", Place->Member.SetUuid);
+      JsonClose ('}');
+    }
+  }
+
+  JsonClose (']');
 }
 
 STATIC VOID
@@ -127,6 +145,7 @@ PrintDrive (IN CONST DRIVE *Drive, IN CONST SURVEY *Survey)
     JsonUuid ("set_uuid", Survey->SetUuid);
   }
 
+  PrintMembers (&Survey->Places);
   JsonClose ('}');
 }
 

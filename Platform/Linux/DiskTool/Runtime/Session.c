@@ -19,12 +19,14 @@ BOOLEAN
 SessionPrepare (IN OUT SESSION *Session)
 {
   TARGET *Cache = Session->Cache;
+  BOOLEAN VolumeExists = (Session->Kind != JobCreate) && (Session->Kind != JobEnable);
 
   if (Cache == NULL) {
-    return TargetCheckSurroundings (&Session->Backing);
+    return TargetNarrowToMembers (NULL, &Session->Backing, VolumeExists) && TargetCheckSurroundings (&Session->Backing);
   }
 
-  return TargetCheckApart (Cache, &Session->Backing) && TargetNarrowToCache (Cache) &&
+  return TargetCheckApart (Cache, &Session->Backing) &&
+         TargetNarrowToMembers (Cache, &Session->Backing, VolumeExists) &&
          TargetCheckApart (Cache, &Session->Backing) && TargetCheckSurroundings (&Session->Backing) &&
          TargetCheckSurroundings (Cache);
 }

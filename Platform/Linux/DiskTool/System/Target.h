@@ -18,7 +18,7 @@ typedef struct {
   WORD Drive;       ///< The kernel's name of the whole drive.
   UINT32 Partition; ///< Its number; 0 for a whole drive.
   UINT8 PartitionGuid[GUID_SIZE];
-  UINT64 WindowOffset; ///< The cache partition of a carved image.
+  UINT64 WindowOffset; ///< The partition of an image that the job is about.
   UINT64 WindowSize;
   BCACHE_DEVICE *Device; ///< NULL unless open.
   FILE_DEVICE File;

@@ -5,11 +5,13 @@
 **/
 
 #include "Common/Contents.h"
+#include "Common/Places.h"
 #include "Common/Refusal.h"
 #include "System/DriveList.h"
 #include "System/TargetPlace.h"
 
 #include <Library/BaseMemoryLib.h>
+#include <Library/VolumeLib.h>
 #include <stdlib.h>
 
 STATIC BOOLEAN
@@ -34,11 +36,10 @@ ReadTable (IN OUT TARGET *Target, OUT GPT *Table)
   return TRUE;
 }
 
-/** Turns a whole drive into the partition that the kernel has for an entry of its table. **/
+/** Turns a whole drive into the partition that the kernel has for a range of its bytes. **/
 STATIC BOOLEAN
-EnterPartition (IN OUT TARGET *Target, IN CONST GPT *Table, IN CONST GPT_ENTRY *Entry)
+EnterPartition (IN OUT TARGET *Target, IN UINT64 Offset, IN UINT64 Size)
 {
-  UINT64 Sectors = Table->BlockSize / BCACHE_SECTOR_SIZE;
   glob_t Starts = SystemList (TargetAttribute (Target, "*/start"));
   WORD Found = { "" };
 
@@ -46,9 +47,8 @@ EnterPartition (IN OUT TARGET *Target, IN CONST GPT *Table, IN CONST GPT_ENTRY *
     WORD Name = PathPart (Starts.gl_pathv[Index], 1);
 
     if (
-      (SystemNumber (SystemPath (BLOCK_FOLDER "%s/start", Name.Text)) == Entry->FirstLba * Sectors) &&
-      (SystemNumber (SystemPath (BLOCK_FOLDER "%s/size", Name.Text)) ==
-       (Entry->LastLba + 1 - Entry->FirstLba) * Sectors)) {
+      (SystemNumber (SystemPath (BLOCK_FOLDER "%s/start", Name.Text)) == Offset / BCACHE_SECTOR_SIZE) &&
+      (SystemNumber (SystemPath (BLOCK_FOLDER "%s/size", Name.Text)) == Size / BCACHE_SECTOR_SIZE)) {
       Found = Name;
     }
   }
@@ -62,28 +62,75 @@ EnterPartition (IN OUT TARGET *Target, IN CONST GPT *Table, IN CONST GPT_ENTRY *
   return FindByName (Target, Found.Text);
 }
 
-BOOLEAN
-TargetNarrowToCache (IN OUT TARGET *Target)
+/** Lists a closed target's members, of which only the superblocks can then be used. **/
+STATIC BOOLEAN
+ReadPlaces (IN OUT TARGET *Target, OUT PLACES *Places)
 {
-  GPT Table;
-  CONST GPT_ENTRY *Entry;
+  BOOLEAN Ok = TargetOpen (Target, TargetToLook) && PlacesFind (Target->Device, Places);
 
-  if (!ReadTable (Target, &Table)) {
-    return FALSE;
-  }
+  TargetClose (Target);
+  return Ok;
+}
 
-  Entry = ContentsFindPartition (&Table, CACHE_PARTITION_NAME);
-  if ((Entry == NULL) || (ContentsFindPartition (&Table, DRIVER_PARTITION_NAME) == NULL)) {
+STATIC BOOLEAN
+EnterPlace (IN OUT TARGET *Target, IN CONST PLACE *Place OPTIONAL)
+{
+  if ((Place == NULL) || (Place->Partition == 0)) {
     return TRUE;
   }
 
   if (!TargetIsImage (Target)) {
-    return EnterPartition (Target, &Table, Entry);
+    return EnterPartition (Target, Place->Window.Offset, Place->Window.Device.Size);
   }
 
-  Target->WindowOffset = Entry->FirstLba * Table.BlockSize;
-  Target->WindowSize = (Entry->LastLba + 1 - Entry->FirstLba) * Table.BlockSize;
+  Target->WindowOffset = Place->Window.Offset;
+  Target->WindowSize = Place->Window.Device.Size;
   return TRUE;
+}
+
+/** Sets Found to the one place with a backing, or with the cache of Backing, or to NULL. **/
+STATIC BOOLEAN
+FindOnlyPlace (
+  IN CONST TARGET *Target, IN CONST PLACES *Places, IN CONST PLACE *Backing OPTIONAL, OUT CONST PLACE **Found)
+{
+  *Found = NULL;
+  for (CONST PLACE *Place = Places->List; Place < Places->List + Places->Count; Place++) {
+    if (
+      (Backing != NULL) ? !VolumeIsCacheOf (&Place->Member, &Backing->Member)
+                        : (Place->Member.Role != BcacheRoleBacking)) {
+      continue;
+    }
+
+    if (*Found != NULL) {
+      return REFUSE ("%s holds several bcache members. Name the partition that you mean.", Target->Path);
+    }
+
+    *Found = Place;
+  }
+
+  return TRUE;
+}
+
+BOOLEAN
+TargetNarrowToMembers (IN OUT TARGET *Cache OPTIONAL, IN OUT TARGET *Backing, IN BOOLEAN VolumeExists)
+{
+  PLACES OnSlow;
+  PLACES OnFast;
+  CONST PLACE *Slow = NULL;
+  CONST PLACE *Fast = NULL;
+
+  if (
+    VolumeExists &&
+    (!ReadPlaces (Backing, &OnSlow) || !FindOnlyPlace (Backing, &OnSlow, NULL, &Slow) || !EnterPlace (Backing, Slow))) {
+    return FALSE;
+  }
+
+  if (Cache == NULL) {
+    return TRUE;
+  }
+
+  return ReadPlaces (Cache, &OnFast) && ((Slow == NULL) || FindOnlyPlace (Cache, &OnFast, Slow, &Fast)) &&
+         EnterPlace (Cache, (Fast != NULL) ? Fast : PlacesReserved (&OnFast));
 }
 
 STATIC BOOLEAN
@@ -239,7 +286,8 @@ TargetLocate (OUT TARGET *Target, IN CONST DRIVE_IDENTITY *Identity)
     CONST GPT_ENTRY *Entry = GptEntry (&Table, Index);
 
     if ((Entry != NULL) && (CompareMem (Entry->Guid, Identity->PartitionGuid, GUID_SIZE) == 0)) {
-      return EnterPartition (Target, &Table, Entry);
+      return EnterPartition (
+        Target, Entry->FirstLba * Table.BlockSize, (Entry->LastLba + 1 - Entry->FirstLba) * Table.BlockSize);
     }
   }
 

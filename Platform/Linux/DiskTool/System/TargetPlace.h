@@ -10,9 +10,14 @@
 #include "System/Request.h"
 #include "System/Target.h"
 
-/** Turns a drive that `carve` has prepared into its cache partition, and leaves any other as it is. **/
+/**
+  Turns whole drives into the partitions that a job is about. The cache becomes the partition that holds the backing's
+  cache, or else the one that `carve` reserved. Any other drive is left as it is.
+
+  @param[in] VolumeExists  The job is about a volume that is there already, whose backing may be a partition.
+**/
 BOOLEAN
-TargetNarrowToCache (IN OUT TARGET *Target);
+TargetNarrowToMembers (IN OUT TARGET *Cache OPTIONAL, IN OUT TARGET *Backing, IN BOOLEAN VolumeExists);
 
 /** Refuses the driver's own partition, and anything on a module that has an Intel RST volume. **/
 BOOLEAN
