@@ -2,19 +2,27 @@
 
 import argparse
 import importlib
-import os
 import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
 
-from tiercache import __version__, commands
+from tiercache import __version__, commands, signals
+from tiercache.commands import _terminal
 from tiercache.errors import TierCacheError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """The message may repeat an argument."""
+        super().error(_terminal.printable(message))
 
 
 def build_parser() -> argparse.ArgumentParser:
     """Return the parser, with every module of `tiercache.commands` registered."""
-    parser = argparse.ArgumentParser(
+    parser: argparse.ArgumentParser = _Parser(
         prog="tiercache",
         description="Boot from, and look after, a whole-disk bcache volume.",
         epilog="Run `tiercache COMMAND --help` for a command's options and examples.",
@@ -28,22 +36,39 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit code."""
+def _complain(message: str) -> None:
+    # What was printed before the failure comes first, if it still can.
+    with suppress(OSError):
+        sys.stdout.flush()
+    print(message, file=sys.stderr, flush=True)
+
+
+def _run(argv: Sequence[str]) -> int:
     arguments = build_parser().parse_args(argv)
-    try:
-        return int(arguments.run(arguments) or 0)
-    except TierCacheError as error:
-        print(f"tiercache: {error}", file=sys.stderr)
-        return error.exit_code
-    except BrokenPipeError:
-        # Python flushes standard output again at exit, and would report the same pipe.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
-    except OSError as error:
-        subject = f"{error.filename}: " if error.filename else ""
-        print(f"tiercache: {subject}{error.strerror or error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("\ntiercache: interrupted", file=sys.stderr)
-        return 128 + signal.SIGINT
+    with _terminal.plain_text():
+        try:
+            status = int(arguments.run(arguments) or 0)
+            sys.stdout.flush()
+            return status
+        except TierCacheError as error:
+            _complain(f"tiercache: {error}")
+            return error.exit_code
+        except BrokenPipeError:
+            return 128 + signal.SIGPIPE
+        except OSError as error:
+            subject = f"{error.filename}: " if error.filename else ""
+            _complain(f"tiercache: {subject}{error.strerror or error}")
+            return 1
+        except KeyboardInterrupt:
+            _complain("\ntiercache: interrupted")
+            return 128 + signal.SIGINT
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code. Given `argv`, it leaves the calling process as it found it."""
+    if argv is not None:
+        with signals.restored():
+            return _run(argv)
+    _terminal.open_closed_streams()
+    signals.clean_up_when_killed()
+    return _run(sys.argv[1:])

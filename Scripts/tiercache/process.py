@@ -1,6 +1,7 @@
 """Run other programs, and turn their failures into messages."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -24,6 +25,18 @@ def progress(message: str) -> None:
 def tail(text: str, lines: int = 30) -> str:
     """The last lines of a program's output."""
     return "\n".join(text.rstrip().splitlines()[-lines:])
+
+
+def shell_command(words: Sequence[str]) -> str:
+    """A command to paste into a shell. A name that cannot be shown as it is gets spelled as $'\\xe9'."""
+
+    def spelled(word: str) -> str:
+        parts = (
+            chr(byte) if re.fullmatch(rb"[\w./-]", bytes([byte])) else f"\\x{byte:02x}" for byte in os.fsencode(word)
+        )
+        return f"$'{''.join(parts)}'"
+
+    return " ".join(shlex.quote(word) if word.isprintable() else spelled(word) for word in words)
 
 
 def which(program: str, package: str | None = None) -> Path:

@@ -60,7 +60,9 @@ def with_options(tmp_path, monkeypatch):
         inner_esp = load_options.Partition(1, 2048, 96 * 2048, UUID(ESP_GUID))
         machine.variable("Boot0010", load_options.encode("debian", inner_esp, loader))
         machine.variable("BootOrder", b"\x10\0")
-        load_options.install(places.on_cache_drive(pair.cache).partition, [esp.DRIVER, esp.SETUP_PAGE])
+        partition = places.on_cache_drive(pair.cache).partition
+        for name, value in load_options.for_install(partition, [esp.DRIVER, esp.SETUP_PAGE]).items():
+            machine.variable(name, value)
         values = [
             {"name": name, "guid": efi_variables.GLOBAL, "attr": 7, "data": value.hex()}
             for name, value in machine.variables().items()

@@ -66,6 +66,41 @@ def enable(machine, monkeypatch, capfd):
     return run
 
 
+@pytest.mark.parametrize("running", [True, False])
+def test_disable_refuses_while_a_mount_table_names_the_volume(machine, capfd, running):
+    new_image(machine.root / "cache.img", 32 * MIB)
+    drives = [f"--cache={machine.root}/cache.img", f"--backing={machine.root}/dev/sdb"]
+    disktool.run(["enable", *drives])
+    for number, backing in [(1, "sda"), *([(0, "sdb")] if running else [])]:
+        for place in (f"bcache{number}", f"bcache{number}/bcache{number}p1"):
+            machine.write(f"dev/{machine.block(place)}", "")
+        machine.write(f"sys/devices/block/{backing}/bcache/cache_mode", "[writethrough]")
+        machine.link(f"sys/devices/block/bcache{number}/bcache", f"sys/devices/block/{backing}/bcache")
+    machine.write("etc/crypttab", "data /dev/bcache0p1 none\n")
+    machine.write("etc/fstab", "/dev/bcache0p1 /srv ext4\n/dev/bcache1p1 /other ext4\n")
+    if running:
+        found = boot_checks.problems_without_volume(Device("sdb"), runs_system=False)
+        refusal = "\n".join(problem.message for problem in found)
+    else:
+        assert cli.main(["disable", *drives, "--yes"]) == 1
+        refusal = capfd.readouterr().err
+    assert "/etc/fstab names /dev/bcache0p1" in refusal
+    assert "/etc/crypttab names /dev/bcache0p1" in refusal
+    assert "bcache1" not in refusal
+
+    machine.write("etc/crypttab", "data UUID=2 none\n")
+    machine.write("etc/fstab", "# was /dev/bcache0p1\nUUID=2 /srv ext4\n/dev/bcache1p1 /other ext4\n")
+    assert boot_checks.problems_without_volume(Device("sdb"), runs_system=False) == []
+    assert running or cli.main(["disable", *drives, "--yes"]) == 0
+
+
+def test_an_esp_is_checked_wherever_it_is_mounted(machine):
+    (machine.root / "boot/efi").rename(machine.root / "esp")
+    assert "No boot loader was found" in problems()[0]
+    machine.mount("/esp", "nvme0n1p1", kind="vfat")
+    assert problems() == []
+
+
 def problems():
     return [problem.message for problem in boot_checks.problems(boot_checks.examine(Device("nvme0n1")))]
 

@@ -4,15 +4,18 @@ import io
 import os
 import shlex
 import signal
+import subprocess
+import sys
+import time
 from uuid import UUID
 
 import pytest
 
 from Support import rom_images as images
 from Support.fake_host import FakeHost
-from tiercache import process
+from tiercache import paths, process
 from tiercache.cli import main
-from tiercache.rom import dump, flashrom
+from tiercache.rom import backups, dump, flashrom
 from tiercache.rom.flashrom import Chip
 from tiercache.system import release
 
@@ -25,6 +28,12 @@ def original():
     files = [images.driver(UUID(int=20), 40 * images.KIB, seed=20)]
     outer = images.volume([images.compressed(images.dxe_volume(*files))], 272 * images.KIB)
     return images.intel_chip(outer + images.boot_block())
+
+
+def flipped(image, offset):
+    changed = bytearray(image)
+    changed[offset] ^= 1
+    return bytes(changed)
 
 
 class Bench:
@@ -102,7 +111,11 @@ def test_a_failed_write_is_restored_despite_ctrl_c(bench, original, capsys):
 
 
 @pytest.mark.soak
-def test_a_failed_restore_gives_the_command_that_mends_it(bench, original, capsys):
+@pytest.mark.parametrize("own_chip", [False, True])
+def test_a_failed_restore_gives_the_command_that_mends_it(bench, original, monkeypatch, capsys, own_chip):
+    monkeypatch.setattr(Chip, "is_this_machines", own_chip)
+    bench.host.boot_guard_register(0)
+    bench.host.cache_the_root()
     # The chip erases, and then ignores every page program.
     bench.faults = {("--write", attempt): lambda: ",spi_ignorelist=02" for attempt in (1, 2, 3)}
     assert bench.flash("--yes") == 3
@@ -164,6 +177,10 @@ def test_the_cpu_is_asked_when_the_chip_is_this_machines(bench, monkeypatch, cap
         (lambda image: image[: 8 << 20], "and the chip 16777216"),
         (lambda image: image[:0x100] + b"x" + image[0x101:], "descriptor is not the chip's"),
         (lambda image: image[:4096].ljust(len(image), b"\xff"), "no UEFI firmware"),
+        (lambda image: flipped(image, -288 * images.KIB + 80), "header checksum"),
+        (lambda image: flipped(image, -288 * images.KIB + 150), "damaged"),
+        (lambda image: image[: -16 * images.KIB].ljust(len(image), b"\0"), "does not end with a boot block"),
+        (lambda image: image[:-4096].ljust(len(image), b"\xff"), "boot block is erased"),
     ],
 )
 def test_restore_refuses_a_file_that_is_not_this_boards(bench, original, tmp_path, capsys, change, refusal):
@@ -171,6 +188,51 @@ def test_restore_refuses_a_file_that_is_not_this_boards(bench, original, tmp_pat
     assert bench.flash("--yes", "--restore", tmp_path / "other.bin") == 1
     assert refusal in capsys.readouterr().err
     assert "--write" not in bench.operations
+
+
+def test_restore_checks_every_byte_against_the_saved_checksum(bench, original, tmp_path, capsys):
+    saved, copy = tmp_path / "saved.bin", tmp_path / "copy.bin"
+    backups.save(saved, original)
+    process.run(["sha256sum", "--check", "saved.bin.sha256"], cwd=tmp_path)
+    # No checksum in the image covers this byte.
+    saved.write_bytes(flipped(original, -100))
+    assert bench.flash("--yes", "--restore", saved) == 1
+    assert "does not match its checksum" in capsys.readouterr().err
+    assert bench.operations == []
+
+    copy.write_bytes(original)
+    bench.chip.write_bytes(flipped(original, -100))
+    assert bench.flash("--yes", "--restore", copy) == 0
+    assert "not every byte could be checked" in capsys.readouterr().out
+    assert bench.chip.read_bytes() == original
+
+
+def test_restore_does_not_get_the_driver_past_boot_guard(bench, monkeypatch, tmp_path, capsys):
+    ours = images.raw_file(images.OURS, "TierCacheDxe".encode("utf-16-le"))
+    outer = images.volume([images.compressed(images.dxe_volume(ours))], 272 * images.KIB)
+    (tmp_path / "injected.bin").write_bytes(images.intel_chip(outer + images.boot_block()))
+    monkeypatch.setattr(Chip, "is_this_machines", True)
+    bench.host.boot_guard_register(1 << 6)
+    assert bench.flash("--yes", "--restore", tmp_path / "injected.bin") == 1
+    assert "enforces Boot Guard" in capsys.readouterr().err
+    assert "--write" not in bench.operations
+
+
+def test_the_status_tells_what_the_chip_holds_after_the_terminal_has_closed(bench, original, tmp_path):
+    (tmp_path / "good.bin").write_bytes(original)
+    bench.chip.write_bytes(flipped(original, -100))
+    command = [sys.executable, "-m", "tiercache", "flash", f"--programmer=dummy:emulate=W25Q128FV,image={bench.chip}"]
+    command += [f"--backup={bench.backup}", f"--restore={tmp_path}/good.bin", "--yes"]
+    terminal, line = os.openpty()
+    environment = {**os.environ, "PYTHONPATH": str(paths.source_root() / "Scripts")}
+    with subprocess.Popen(command, stdin=line, stdout=line, stderr=line, env=environment) as flash:
+        os.close(line)
+        with open(terminal, "rb") as screen:
+            next(text for text in screen if b"Writing and verifying" in text)
+        while flash.poll() is None:
+            flash.send_signal(signal.SIGHUP)
+            time.sleep(0.002)
+    assert (flash.returncode, bench.chip.read_bytes() == original) == (0, True)
 
 
 def test_restore_refuses_while_the_root_is_cached(bench, capsys):
@@ -213,3 +275,10 @@ def test_chipset_locks_count_though_the_chip_is_open(line):
 
 def test_protection_that_cannot_be_read_counts_as_locked():
     assert "cannot tell" in Chip("dummy:emulate=VARIABLE_SIZE,size=65536").write_protection()
+
+
+@pytest.mark.parametrize("reason", ["can't operate on current WP configuration", "failed to read the current WP", ""])
+def test_a_clear_status_register_does_not_excuse_a_failed_query(reason):
+    assert "cannot tell" in flashrom.write_protection(
+        f"Chip status register is 0x00.\nFailed to get WP status: {reason}"
+    )

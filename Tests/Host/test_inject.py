@@ -150,6 +150,12 @@ BAD_INPUTS = {
     "empty": (lambda outer, boot: b"", "size of a flash chip"),
     "blank": (lambda outer, boot: b"\xff" * 65536, "no UEFI firmware volume"),
     "cut short": (lambda outer, boot: outer + boot[:8192], "does not end with a boot block"),
+    "cut at the front": (lambda outer, boot: boot[4096:] + outer + boot, "front is missing"),
+    "Intel, cut at the front": (
+        lambda outer, boot: images.intel_chip(outer + boot, 1 << 20)[4096:],
+        "front is missing",
+    ),
+    "damaged volume header": (lambda outer, boot: outer + flipped(boot, 50) + boot, "0x20000 has a wrong header"),
     "first of two chips": (lambda outer, boot: images.intel_chip(outer + boot, 1 << 20)[: 1 << 19], "two chips"),
     "no DXE": (lambda outer, boot: boot, "No DXE volume"),
     "two DXE": (lambda outer, boot: outer + outer + boot, "2 DXE volumes"),

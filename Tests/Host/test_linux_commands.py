@@ -9,7 +9,7 @@ import pytest
 
 from Support.fake_volume import BACKING, SET, running_volume
 from Support.hand_off_tables import Entry, table
-from tiercache import cli
+from tiercache import cli, process
 from tiercache.volume import pin_files, pin_list
 
 TABLE = "sys/firmware/acpi/tables/UEFI"
@@ -88,6 +88,15 @@ def test_status_shows_each_drives_write_cache_in_writeback_mode(machine, tiercac
     assert f"the {name} drive's own write cache is off" not in tiercache("status")
     (warning,) = tiercache("status", "--json")["volumes"][0]["warnings"]
     assert warning.startswith(f"The {name} drive's write cache is on")
+
+
+@pytest.mark.parametrize(("bits", "hot", "failing"), [(0, 0, 0), (2, 1, 0), (4, 0, 1), (3, 1, 1)])
+def test_a_hot_drive_needs_cooling_and_not_replacing(tiercache, monkeypatch, bits, hot, failing):
+    health = {"write_cache": False, "wear_percent": 1, "critical_warning": bits != 0, "critical_warning_bits": bits}
+    assert tiercache("status", "--json")["volumes"][0]["cache"].keys() >= health.keys()
+    monkeypatch.setattr("tiercache.system.disktool.health", lambda _: health)
+    warnings = [each for each in tiercache("status", "--json")["volumes"][0]["warnings"] if "vdb" in each]
+    assert [sum(word in each for each in warnings) for word in ("cooling", "replace")] == [hot, failing]
 
 
 def test_watch_prints_one_object_a_line_until_interrupted(machine, capsys, monkeypatch):
@@ -187,3 +196,54 @@ def test_the_pin_list_survives_editors_and_names_bad_lines(machine, tiercache):
     complaints = [line for line in tiercache("pin").splitlines() if line.startswith("tiercache: ")]
     assert len(complaints) == 2
     assert "line 4: skipping 'relative'" in complaints[0]
+
+
+def test_a_comment_may_follow_a_pin_and_a_name_may_hold_a_hash(machine, tiercache, tmp_path):
+    for name in ("editor", "c#", "a", "a # b", "Track"):
+        (tmp_path / name).mkdir()
+    meanings = {
+        "EDITOR  # every day # really": "editor",
+        "c#\t#compiler": "c#",
+        "a # b": "a # b",
+        "Track #1": "Track #1",
+        "gone # away": "gone # away",
+    }
+    pins = machine.write("etc/tiercache/pins", "".join(f"{tmp_path}/{line}\n" for line in meanings))
+    assert pin_list.load() == [tmp_path / name for name in meanings.values()]
+    assert "is not pinned" in tiercache("unpin", tmp_path / "a", code=1)
+    tiercache("unpin", *(tmp_path / name for name in ("editor", "a # b", "Track #1", "gone")))
+    assert pins.read_text() == f"{tmp_path}/c#\t#compiler\n"
+
+
+def test_a_folder_is_pinned_as_deep_as_a_path_can_reach(machine, tiercache, tmp_path):
+    deep = tmp_path / "top" / "/".join("d" * 1100)
+    process.run(["mkdir", "-p", deep / "/".join("e" * 1000)])
+    (deep / "file").write_text("x")
+    try:
+        pins = tiercache("pin", tmp_path / "top", deep / "file", "--json")["pins"]
+    finally:
+        process.run(["rm", "-rf", tmp_path / "top"])
+    assert [pin["files"] for pin in pins] == [1, 1]
+    assert pins[0]["problem"].endswith("File name too long")
+    assert tiercache("pin", "--refresh").count("No such file") == 2
+    tiercache("unpin", deep / "file")
+    assert pin_list.load() == [tmp_path / "top"]
+
+
+def test_a_latin_1_name_on_a_latin_1_mount_point_is_pinned_whole(machine, tiercache, tmp_path):
+    folder = tmp_path / os.fsdecode(b"caf\xe9")
+    folder.mkdir()
+    table = machine.root / "proc/self/mountinfo"
+    mounted = table.read_bytes()
+    table.write_bytes(mounted + b"1 1 259:1 / %b rw - fs /dev/sda2 rw\n" % bytes(folder))
+    assert r"caf\xe9 is not on a cached volume" in tiercache("pin", folder, code=1)
+    table.write_bytes(mounted)
+    assert [pin["path"] for pin in tiercache("pin", folder, "--json")["pins"]] == [str(folder)]
+    assert tiercache("unpin", folder).endswith("caf\\xe9\n")
+
+
+def test_the_pin_list_has_limits(machine, tiercache):
+    pins = machine.write("etc/tiercache/pins", "/" + "x" * 4095 + "\n/etc\n")
+    assert (pin_list.load(), list(pin_list.bad_lines())) == ([Path("/etc")], [1])
+    pins.write_text("#" * (1 << 20) + "\n")
+    assert "larger than the limit of 1.0 MiB" in tiercache("pin", code=1)

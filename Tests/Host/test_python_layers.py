@@ -20,7 +20,7 @@ def packages_loaded_by(statement):
 
 
 def test_the_parser_loads_no_workflow():
-    assert packages_loaded_by("cli.build_parser()")[0] == {"cli", "commands", "errors", "units"}
+    assert packages_loaded_by("cli.build_parser()")[0] == {"cli", "commands", "errors", "signals", "units"}
 
 
 def test_status_loads_nothing_from_dev(tmp_path, monkeypatch):
@@ -28,7 +28,7 @@ def test_status_loads_nothing_from_dev(tmp_path, monkeypatch):
     disktool.path()
     packages, output = packages_loaded_by("cli.main(['status'])")
     assert output.startswith("/dev/bcache0")
-    assert packages == {"cli", "commands", "errors", "paths", "process", "system", "units", "volume"}
+    assert packages == {"cli", "commands", "errors", "paths", "signals", "system", "units", "volume"}
 
 
 @pytest.mark.parametrize(

@@ -48,9 +48,9 @@ class FakeHost:
             self.link(f"{folder}/slaves/{on}", f"sys/class/block/{on}")
         return name
 
-    def mount(self, point, name, number=None):
+    def mount(self, point, name, number=None, *, folder="/", kind="fs", options="rw"):
         table = self.root / "proc/self/mountinfo"
-        line = f"1 1 {number or self._devices[name]} / {point} rw shared:1 - fs /dev/{name} rw\n"
+        line = f"1 1 {number or self._devices[name]} {folder} {point} {options} shared:1 - {kind} /dev/{name} rw\n"
         self.write("proc/self/mountinfo", (table.read_text() if table.exists() else "") + line)
 
     def cache_the_root(self):

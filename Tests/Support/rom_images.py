@@ -12,6 +12,7 @@ from tiercache.dev.firmware import edk2
 KIB, MIB = 1 << 10, 1 << 20
 DEBIAN_OVMF = Path("/usr/share/ovmf/OVMF.fd")
 OURS = UUID(int=0x7C)
+RESET_VECTOR = b"\xeb\xfe".ljust(16, b"\x90")
 
 
 def _generate(tool, *arguments):
@@ -75,10 +76,10 @@ def outer_volume(*more):
 
 
 def boot_block(*files):
-    """Ends in a raw file of erased bytes, where the FIT pointer goes."""
+    """Ends in a raw file of erased bytes, where the FIT pointer goes, and a reset vector."""
     filled = volume([*files, raw_file(UUID(int=4), b"\xff" * 8)], 16 * KIB)
     last = filled.index(UUID(int=4).bytes_le)
-    return volume([*files, raw_file(UUID(int=4), b"\xff" * (16 * KIB - last - 28))], 16 * KIB)
+    return volume([*files, raw_file(UUID(int=4), RESET_VECTOR.rjust(16 * KIB - last - 28, b"\xff"))], 16 * KIB)
 
 
 def with_fit(image, *entries):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tiercache.commands._confirm import add_confirmation_options, confirm
+from tiercache.commands._terminal import printable
 
 if TYPE_CHECKING:
     from tiercache.convert.jobs import Kind
@@ -55,7 +56,7 @@ def _run(kind: Kind, arguments: argparse.Namespace) -> int:
 
     if plan.will_need_driver:
         print(_RESCUE_ADVICE)
-    steps = [f"  {number}. {step}" for number, step in enumerate(plan.job["steps"], start=1)]
+    steps = [f"  {number}. {printable(step)}" for number, step in enumerate(plan.job["steps"], start=1)]
     _print_lines("The plan:", *steps, *plan.job["notes"], plan.job["result"])
     print(flush=True)
     if confirm(arguments):

@@ -21,17 +21,20 @@ examples:
 def register(subparsers: Subparsers) -> None:
     parser = add_command(subparsers, "doctor", "check this machine and recommend a way to install", _DETAILS)
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
-    parser.add_argument("--report", type=Path, metavar="FILE", help="also write the JSON to a file, to confirm a board")
+    parser.add_argument(
+        "--report", type=Path, metavar="FILE", help="also write the JSON to a new file, to confirm a board"
+    )
     parser.set_defaults(run=_run)
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    from tiercache import files
     from tiercache.doctor import checks
 
     report = checks.report()
     as_json = json.dumps(dataclasses.asdict(report), indent=2)
     if arguments.report:
-        arguments.report.write_text(as_json + "\n")
+        files.create(arguments.report, f"{as_json}\n".encode(), files.PUBLIC)
     if arguments.json:
         print(as_json)
     else:

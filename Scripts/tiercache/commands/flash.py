@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from tiercache.commands import Subparsers, _driver_options, add_command
@@ -41,7 +42,7 @@ def _run(arguments: argparse.Namespace) -> int:
     backup = (arguments.backup or Path(time.strftime("firmware-%Y%m%d-%H%M%S.bin"))).absolute()
     reading = flash.read(chip, backup, arguments.restore, dry_run=arguments.dry_run)
     if not arguments.dry_run:
-        print(f"Saved the chip's contents in {backup}. Keep a copy on another machine.")
+        print(f"Saved the chip's contents in {backup}, with a .sha256 file. Copy both to another machine.")
     plan = flash.plan(reading, setup_page=arguments.setup_page)
     if not plan.changes_chip:
         print("The chip already holds this. Nothing was written.")
@@ -50,9 +51,13 @@ def _run(arguments: argparse.Namespace) -> int:
     what = "the BIOS region's DXE volume, with the driver,"
     if arguments.restore:
         what = f"the BIOS region of {arguments.restore}"
+    if reading.to_restore and not reading.to_restore.has_checksum:
+        print("The file has no .sha256 file beside it. Its structure is sound, but not every byte could be checked.")
     where = f"{plan.span.start:#x}-{plan.span.stop - 1:#x}"
     print(f"Plan: write {what} to {where}. A power cut meanwhile can leave the board unable to start.")
     if confirm(arguments):
         flash.write(plan, arguments.restore or backup)
-        print("Written and verified.")
+        # The exit status must tell what the chip holds, even if nobody can read this.
+        with suppress(OSError):
+            print("Written and verified.", flush=True)
     return 0

@@ -57,8 +57,11 @@ def _install(arguments: argparse.Namespace) -> int:
         if plan.partitioning:
             print(f"  ERASE {arguments.cache}, and divide it into a {esp.SIZE_MIB} MiB driver partition and the cache")
         print(f"  copy the {'signed' if signer else 'unsigned'} driver to {arguments.esp or 'the driver partition'}")
-        if plan.adds_load_options:
+        if plan.adds_fallback_option:
             print("  add the driver to firmware's DriverOrder, and the fallback loader to the end of BootOrder")
+        elif plan.adds_load_options:
+            print("  add the driver to firmware's DriverOrder")
+            print("Firmware shows no BootOrder, so the boot options are left alone, and the fallback loader gets none.")
         if not confirm(arguments):
             return 0
         report = driver.install(plan)

@@ -71,7 +71,7 @@ def _pin(arguments: argparse.Namespace) -> int:
     only_root_reads = users.is_root() and not is_logged()
     for number, line in pin_list.bad_lines().items() if users.is_root() else ():
         what = repr(line[:80]) if only_root_reads else "this line"
-        complaint = f"{pin_list.FILE}, line {number}: skipping {what}, which is not an absolute path"
+        complaint = f"{pin_list.FILE}, line {number}: skipping {what}, which is not an absolute path that Linux accepts"
         print(f"tiercache: {complaint}", file=sys.stderr)
     report = pin_record.full_report() if only_root_reads else pin_record.public_report()
     if arguments.json:

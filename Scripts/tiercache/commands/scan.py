@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import argparse
 import json
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tiercache.commands import Subparsers, add_command
+from tiercache.commands._terminal import printable
 from tiercache.units import format_size
 
 if TYPE_CHECKING:
@@ -58,11 +58,14 @@ def _holds(drive: Drive, drives: list[Drive]) -> str:
 
 def describe(report: Report) -> str:
     """The report, for people."""
+    from tiercache.process import shell_command
+
     drives = report["drives"]
-    rows = [("DRIVE", "SIZE", "MODEL", "SERIAL", "HOLDS")]
+    rows: list[tuple[str, ...]] = [("DRIVE", "SIZE", "MODEL", "SERIAL", "HOLDS")]
     rows += [
         (d["path"], format_size(d["size"]), d["model"] or "-", d["serial"] or "-", _holds(d, drives)) for d in drives
     ]
+    rows = [tuple(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     sections = [table if drives else ["No drives were found."]]
@@ -75,5 +78,5 @@ def describe(report: Report) -> str:
     sections.append([f"Warning: {finding['message']}." for finding in report["findings"]])
     if proposal := report["proposal"]:
         command = ["tiercache", proposal["command"], "--cache", proposal["cache"], "--backing", proposal["backing"]]
-        sections.append(["To cache this pair:", f"  {shlex.join(command)}"])
+        sections.append(["To cache this pair:", f"  {shell_command(command)}"])
     return "\n\n".join("\n".join(section) for section in sections if section)

@@ -3,13 +3,11 @@
 import argparse
 import contextlib
 import json
-import sys
 import time
 
-from tiercache.commands import Subparsers, _status_text, add_command
+from tiercache.commands import Subparsers, _status_text, _terminal, add_command
 
 _INTERVAL = 2
-_CLEAR_SCREEN = "\x1b[H\x1b[J"
 _DETAILS = """\
 Only root is shown the drives' wear and the firmware's report.
 
@@ -34,8 +32,8 @@ def _show(arguments: argparse.Namespace) -> None:
         text = json.dumps(report, indent=None if arguments.watch else 2)
     else:
         text = _status_text.render(report)
-        if arguments.watch:
-            text = _CLEAR_SCREEN + text if sys.stdout.isatty() else f"{text}\n"
+        if arguments.watch and not _terminal.clear_screen():
+            text += "\n"
     print(text, flush=True)
 
 

@@ -1,7 +1,7 @@
-"""Whether the running system will still start once a disk has become a volume."""
+"""Whether the running system will still start once a disk has become a volume, or a plain disk again."""
 
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from tiercache.errors import TierCacheError
 from tiercache.install import load_options
 from tiercache.system import devices, disktool, mounts, sysroot
 from tiercache.system.devices import Device
+from tiercache.volume import sysfs
 
 # Files that may name a partition by its device node: one of any disk, and one of the system's own disk.
 _MOUNT_TABLES = ("/etc/fstab", "/etc/crypttab")
@@ -24,6 +25,7 @@ _BOOT_CONFIGURATION = (
 )
 # These links follow a partition into the volume; by-id, by-path and the nodes themselves do not.
 _LASTING_LINKS = re.compile(r"/dev/disk/by-(part)?(uuid|label)/")
+_DEEPEST_ESP_FOLDER = 8
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Disk:
 
 
 def examine(device: Device) -> Disk:
+    mounts.wake(*mounts.ESP_POINTS)
     known = (*mounts.current().values(), *mounts.in_fstab())
     points = {mount.point for mount in known if mount.point in mounts.SYSTEM_POINTS and mount.lies_on(device)}
     try:
@@ -53,10 +56,12 @@ def examine(device: Device) -> Disk:
         return Disk(device, set(), points)
 
 
-def _esp_programs() -> list[Path]:
-    """Every UEFI program on the mounted ESP."""
-    folders = (sysroot.path(f"{point}/EFI") for point in mounts.ESP_POINTS)
-    return sorted(file for folder in folders for file in folder.rglob("*") if file.suffix.lower() == ".efi")
+def _esp_programs(disk: Disk) -> list[Path]:
+    """Every UEFI program on an ESP that is mounted in a usual place, or lies on the disk."""
+    points = [point for point, mount in mounts.current().items() if mount.type == "vfat" and mount.lies_on(disk.device)]
+    folders = [sysroot.path(f"{point}/EFI") for point in {*mounts.ESP_POINTS, *points}]
+    patterns = ["*/" * depth + "*.[eE][fF][iI]" for depth in range(_DEEPEST_ESP_FOLDER)]
+    return sorted(file for folder in folders for pattern in patterns for file in folder.glob(pattern) if file.is_file())
 
 
 def _driver_problems(disk: Disk) -> Iterator[Problem]:
@@ -72,13 +77,13 @@ def _driver_problems(disk: Disk) -> Iterator[Problem]:
         yield Problem(f"The driver is stored on the disk to be converted, where firmware could not read it. {move}")
     elif not driver_partitions and not disk.system_points.isdisjoint(mounts.ESP_POINTS):
         # A shell script or a boot manager may be what loads it.
-        for file in _esp_programs():
+        for file in _esp_programs(disk):
             if file.name.lower().startswith("tiercachedxe"):
                 yield Problem(f"The driver may come from {file}, on the disk to be converted. Remove that file. {move}")
 
 
-def _loader_problems() -> Iterator[Problem]:
-    programs = _esp_programs()
+def _loader_problems(disk: Disk) -> Iterator[Problem]:
+    programs = _esp_programs(disk)
     if not programs:
         yield Problem(
             "No boot loader was found, so none could be checked. Mount the EFI system partition.", unchecked=True
@@ -101,12 +106,11 @@ def _loader_problems() -> Iterator[Problem]:
             )
 
 
-def _naming_problems(disk: Disk, files: Sequence[str]) -> Iterator[Problem]:
+def _naming_problems(files: Sequence[str], will_vanish: Callable[[str, Device | None], bool]) -> Iterator[Problem]:
     for file in files:
         text = re.sub(r"(?m)^\s*#.*", "", sysroot.text(file))
         for node in sorted(set(re.findall(r"/dev/[^\s\"',\0]+", text))):
-            device = None if _LASTING_LINKS.match(node) else devices.by_node(sysroot.path(node))
-            if device and device.is_partition_of(disk.device):
+            if not _LASTING_LINKS.match(node) and will_vanish(node, devices.by_node(sysroot.path(node))):
                 yield Problem(
                     f"{file} names {node}, which will no longer exist. Name the partition by UUID= or PARTUUID=."
                 )
@@ -114,11 +118,28 @@ def _naming_problems(disk: Disk, files: Sequence[str]) -> Iterator[Problem]:
 
 def problems(disk: Disk) -> list[Problem]:
     """Everything that could stop the next boot. A data disk needs neither the driver nor the initramfs."""
+
+    def will_vanish(_: str, device: Device | None) -> bool:
+        return device is not None and device.is_partition_of(disk.device)
+
     if not disk.starts_system:
-        return list(_naming_problems(disk, _MOUNT_TABLES))
+        return list(_naming_problems(_MOUNT_TABLES, will_vanish))
     return [
         *_driver_problems(disk),
-        *_loader_problems(),
-        *_naming_problems(disk, (*_MOUNT_TABLES, *_BOOT_CONFIGURATION)),
+        *_loader_problems(disk),
+        *_naming_problems((*_MOUNT_TABLES, *_BOOT_CONFIGURATION), will_vanish),
         *initramfs.problems(),
     ]
+
+
+def problems_without_volume(backing: Device, *, runs_system: bool) -> list[Problem]:
+    """What names the volume on this drive by a path that a plain disk will not have."""
+    running = [Device(volume.name) for volume in sysfs.volumes() if backing in volume.backing.stack()]
+
+    def will_vanish(node: str, device: Device | None) -> bool:
+        if device is None:
+            # A stopped volume has no number, so any name that leads nowhere may be meant for it.
+            return not running and node.startswith("/dev/bcache")
+        return any(device == volume or device.is_partition_of(volume) for volume in running)
+
+    return list(_naming_problems((*_MOUNT_TABLES, *(_BOOT_CONFIGURATION if runs_system else ())), will_vanish))

@@ -14,6 +14,8 @@ from tiercache.system.devices import Device
 
 Kind = Literal["create", "enable", "disable", "attach"]
 
+_MIGHT_NOT_BOOT = "The machine might not boot afterwards, so nothing was changed:"
+
 
 @dataclass(frozen=True)
 class Request:
@@ -45,7 +47,7 @@ def check_enable(device: Device, *, skip_boot_checks: bool) -> boot_checks.Disk:
     """Refuse unless this machine will still start once the disk is a volume."""
     disk = boot_checks.examine(device)
     problems = [problem for problem in boot_checks.problems(disk) if not (problem.unchecked and skip_boot_checks)]
-    refuse_if_any(problems, "The machine might not boot afterwards, so nothing was changed:")
+    refuse_if_any(problems, _MIGHT_NOT_BOOT)
     return disk
 
 
@@ -58,6 +60,8 @@ def plan(request: Request) -> Plan:
     arguments += ["--at-next-boot"] if later else []
     job = disktool.plan_job(arguments)
 
+    if job["steps"] and request.kind == "disable" and device:
+        refuse_if_any(boot_checks.problems_without_volume(device, runs_system=later), _MIGHT_NOT_BOOT)
     needs_driver = False
     if job["steps"] and request.kind == "enable" and device:
         disk = check_enable(device, skip_boot_checks=request.skip_boot_checks)

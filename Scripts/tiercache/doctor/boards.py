@@ -2,15 +2,18 @@
 
 import configparser
 import dataclasses
+import io
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from tiercache import paths
+from tiercache import files, paths
 from tiercache.errors import TierCacheError
 
 TIERS = ("emulator-tested", "candidate", "confirmed on hardware")
 ROUTES = ("install-driver", "flash", "source")
+
+_LARGEST_FILE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class Board:
 def load(file: Path) -> Board:
     parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#",))
     try:
-        parser.read_string(file.read_text(encoding="utf-8-sig"), file.name)
+        parser.read_file(io.StringIO(files.read(file, _LARGEST_FILE).decode("utf-8-sig"), newline=None), file.name)
     except (configparser.Error, UnicodeError) as error:
         raise TierCacheError(f"{file} cannot be read as a UTF-8 INI file: {error}") from None
     if [name.strip().lower() for name in parser.sections()] != ["board"]:

@@ -94,7 +94,7 @@ def _driver() -> Check:
             return Check("driver", "ok", "Firmware loaded the driver at this boot.")
     except TierCacheError as error:
         return Check("driver", "problem", f"Could not check whether firmware loaded the driver: {error}")
-    if load_options.ours("Driver"):
+    if load_options.labelled("Driver"):
         return Check(
             "driver",
             "problem",

@@ -1,10 +1,11 @@
 """Plan and carry out `install-driver` and `uninstall-driver`."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tiercache import signals
 from tiercache.errors import TierCacheError
 from tiercache.install import esp, load_options, places, signing
 from tiercache.system import efi_variables, host
@@ -21,6 +22,8 @@ class Target:
         """An image file is not, so this machine's firmware variables are left alone."""
         if self.cache is None:
             return True
+        if self.cache.exists() and not (self.cache.is_block_device() or self.cache.is_file()):
+            raise TierCacheError(f"{self.cache} is neither a drive nor an image file. Check the name.")
         # A drive that cannot be opened must not be taken for one without partitions.
         self.cache.open("rb").close()
         return self.cache.is_block_device()
@@ -38,6 +41,8 @@ class InstallPlan:
     # None if the driver has a place already.
     partitioning: places.Partitioning | None
     adds_load_options: bool
+    # False if firmware shows no BootOrder to add it to.
+    adds_fallback_option: bool
 
 
 @dataclass(frozen=True)
@@ -62,22 +67,42 @@ def plan_install(
         signing.require_loadable(signer)
     place = target.find()
     files = esp.contents(signer, setup_page=setup_page)
+    adds_fallback = this_machine and load_options.has_boot_order()
+    if this_machine:
+        partition = place.partition if place else load_options.NOWHERE
+        efi_variables.require_writable(load_options.for_install(partition, files))
+    if place:
+        esp.require_writable(place.files, esp.for_install(place.files, files))
     if place is None and target.cache:
         with places.plan_partitioning(target.cache, files, wipe=wipe) as partitioning:
-            yield InstallPlan(target, files, partitioning, this_machine)
+            yield InstallPlan(target, files, partitioning, this_machine, adds_fallback)
     else:
-        yield InstallPlan(target, files, None, this_machine)
+        yield InstallPlan(target, files, None, this_machine, adds_fallback)
+
+
+@contextmanager
+def _all_or_nothing() -> Iterator[ExitStack]:
+    """Yields a stack for the steps that undo the work. They run if the block fails."""
+    signals.ignore_until_exit()
+    with ExitStack() as undo:
+        yield undo
+        undo.pop_all()
 
 
 def install(plan: InstallPlan) -> InstallReport:
-    warning = plan.partitioning.run() if plan.partitioning else None
-    place = plan.target.find()
-    if place is None:
-        raise TierCacheError(f"The partition table of {plan.target.cache} did not read back. Check the drive.")
-    is_default_loader = esp.install(place.files, plan.files)
-    if plan.adds_load_options:
-        load_options.install(place.partition, plan.files)
-    return InstallReport(kept_other_default_loader=not is_default_loader, warning=warning)
+    """If this fails, the variables and the files are as they were. Only the partitioning cannot be undone."""
+    with _all_or_nothing() as undo:
+        if plan.partitioning and plan.adds_load_options:
+            # Only trying shows whether firmware takes the options, and that must be known before the drive is erased.
+            efi_variables.write(load_options.placeholders(plan.files), undo)
+        warning = plan.partitioning.run() if plan.partitioning else None
+        place = plan.target.find()
+        if place is None:
+            raise TierCacheError(f"The partition table of {plan.target.cache} did not read back. Check the drive.")
+        esp.change(place.files, esp.for_install(place.files, plan.files), undo)
+        if plan.adds_load_options:
+            efi_variables.write(load_options.for_install(place.partition, plan.files), undo)
+    return InstallReport(kept_other_default_loader=not esp.default_loader_is_free(place.files), warning=warning)
 
 
 def plan_uninstall(target: Target) -> UninstallPlan:
@@ -87,11 +112,17 @@ def plan_uninstall(target: Target) -> UninstallPlan:
     place = target.find()
     if target.cache and place is None:
         raise TierCacheError(f"{target.cache} has no driver partition. Check the drive's name.")
-    return UninstallPlan(place, removes_load_options=this_machine and load_options.installed())
+    options = load_options.for_uninstall() if this_machine else {}
+    # Deleting needs no room.
+    efi_variables.require_writable(dict.fromkeys(options, b""))
+    if place:
+        esp.require_writable(place.files, esp.for_uninstall(place.files))
+    return UninstallPlan(place, removes_load_options=bool(options))
 
 
 def uninstall(plan: UninstallPlan) -> None:
-    if plan.removes_load_options:
-        load_options.uninstall()
-    if plan.place:
-        esp.uninstall(plan.place.files)
+    with _all_or_nothing() as undo:
+        if plan.removes_load_options:
+            efi_variables.write(load_options.for_uninstall(), undo)
+        if plan.place:
+            esp.change(plan.place.files, esp.for_uninstall(plan.place.files), undo)

@@ -1,5 +1,7 @@
 """Where the driver goes: a partition of its own at the front of the fast drive, or a mounted ESP."""
 
+import errno
+import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,9 +13,12 @@ from tiercache.errors import TierCacheError
 from tiercache.install import esp
 from tiercache.install.load_options import Partition
 from tiercache.system import devices, disktool, disktool_json, mounts, sysroot
+from tiercache.system.devices import Device
 
 _DRIVER_PARTITION = "TierCache driver"
 _ESP_TYPE = UUID("c12a7328-f81f-11d2-ba4b-00a0c93ec93b")
+# These lie at the end of each leg, so firmware sees a plain ESP.
+_TRAILING_MD_METADATA = ("0.90", "1.0")
 
 
 @dataclass(frozen=True)
@@ -48,23 +53,49 @@ def esps(drive: Path) -> list[tuple[disktool_json.Partition, Partition]]:
     ]
 
 
+def _through_mount(partition: Device) -> esp.Mounted | None:
+    """The partition's files, if it is mounted. Writing underneath a mounted file system would corrupt it."""
+    every = mounts.every()
+    uses = [mount for mount in every if mount.lies_on(partition)]
+    usable = [mount for mount in uses if mount.is_whole and not mount.is_covered(every)]
+    if usable:
+        return esp.Mounted(sysroot.path(min(usable, key=lambda mount: mount.is_read_only).point))
+    if uses:
+        raise TierCacheError(
+            f"{partition.node} is mounted on {uses[0].point}, but its top folder cannot be reached there. "
+            "Mount the whole partition on another folder too, and run the command again."
+        )
+    try:
+        os.close(os.open(partition.node, os.O_RDONLY | os.O_EXCL))
+    except OSError as error:
+        if error.errno == errno.EBUSY:
+            raise TierCacheError(f"{partition.node} is in use, perhaps in a container. Unmount it there.") from None
+    return None
+
+
 def on_cache_drive(drive: Path) -> Place | None:
     """The driver partition, if the drive has one."""
+    disk = devices.by_node(drive)
     for entry, partition in esps(drive):
-        if entry["name"] != _DRIVER_PARTITION:
-            continue
-        if disk := devices.by_node(drive):
-            # Writing underneath a mounted file system would corrupt it.
-            for point, mount in mounts.current().items():
-                if any(each.disk == disk and each.partition_number == partition.number for each in mount.devices):
-                    return Place(esp.Mounted(sysroot.path(point)), partition)
-        return Place(esp.Unmounted(drive, entry["offset"]), partition)
+        if entry["name"] == _DRIVER_PARTITION:
+            known = (each for each in devices.named("*") if each.disk == disk)
+            device = next((each for each in known if each.partition_number == partition.number), None)
+            return Place((device and _through_mount(device)) or esp.Unmounted(drive, entry["offset"]), partition)
     return None
+
+
+def _as_firmware_sees(device: Device) -> list[Device]:
+    """The legs of a mirrored ESP, or else the device itself."""
+    if device.text("md/level") == "raid1" and device.text("md/metadata_version") in _TRAILING_MD_METADATA:
+        return [Device(link.name) for link in sorted(device.folder.glob("slaves/*"))]
+    return [device]
 
 
 def mounted(folder: Path) -> Place:
     """A mounted ESP that firmware can read without the driver."""
-    mount = mounts.current().get(str(folder.resolve()))
+    point = os.path.realpath(folder)
+    mounts.wake(point)
+    mount = mounts.current().get(point)
     if mount is None or not mount.devices:
         raise TierCacheError(f"No drive is mounted on {folder}. Give the mount point of an EFI system partition.")
     if mount.is_cached:
@@ -72,10 +103,10 @@ def mounted(folder: Path) -> Place:
             f"{folder} is on a cached volume, which firmware cannot read until it has the driver. "
             "Use --cache, or an ESP on another drive."
         )
-    device = mount.devices[0]
-    for _, partition in esps(device.disk.node):
-        if partition.number == device.partition_number:
-            return Place(esp.Mounted(sysroot.path(mount.point)), partition)
+    for device in _as_firmware_sees(mount.devices[0]):
+        for _, partition in esps(device.disk.node):
+            if partition.number == device.partition_number and (files := _through_mount(device)):
+                return Place(files, partition)
     raise TierCacheError(f"{folder} is not an EFI system partition on a GPT drive. Give one that is, or use --cache.")
 
 

@@ -5,9 +5,11 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from tiercache import process
+from tiercache import files, process
 from tiercache.errors import TierCacheError
 from tiercache.system import efi_variables
+
+_LARGEST_CERTIFICATE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,9 @@ class Signer:
 
     def sign(self, image: Path) -> bytes:
         """The signed image, once its signature has been checked against the certificate."""
+        for file in (self.key, self.certificate):
+            if not file.is_file():
+                raise TierCacheError(f"Signing failed: {file} is not a file. Give --key and --cert as PEM files.")
         sbsign, sbverify = (process.which(name, "sbsigntool") for name in ("sbsign", "sbverify"))
         with tempfile.TemporaryDirectory() as scratch:
             signed = Path(scratch, image.name)
@@ -40,7 +45,7 @@ def require_loadable(signer: Signer | None) -> None:
             "Secure Boot is on, and firmware would refuse an unsigned driver. "
             "Give --key and --cert of a key in db, or turn Secure Boot off."
         )
-    pem = signer.certificate.read_text(errors="replace")
+    pem = files.read(signer.certificate, _LARGEST_CERTIFICATE).decode(errors="replace")
     try:
         certificate = ssl.PEM_cert_to_DER_cert(pem[pem.index(ssl.PEM_HEADER) :])
     except ValueError:

@@ -1,18 +1,14 @@
 """Change a flash chip in three steps, `read`, `plan` and `write`, keeping a backup that can undo it."""
 
-import shlex
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tiercache import process
+from tiercache import process, signals
 from tiercache.errors import TierCacheError
-from tiercache.rom import dump, volumes
+from tiercache.rom import backups, dump
 from tiercache.rom.flashrom import Chip
 from tiercache.rom.inject import inject
-from tiercache.system import boot_guard, files, host, release
+from tiercache.system import boot_guard, host, release
 
 EXIT_NOT_RESTORED = 3
 
@@ -25,7 +21,7 @@ class Reading:
 
     chip: Chip
     contents: bytes
-    to_restore: bytes | None
+    to_restore: backups.Backup | None
 
 
 @dataclass(frozen=True)
@@ -63,54 +59,32 @@ def _require_writable(chip: Chip) -> None:
         )
 
 
-def _require_restorable(backup: bytes, contents: bytes) -> None:
-    """Refuse a file that cannot be a backup of this chip."""
-    advice = "Give the file that `tiercache flash` saved from this board. Nothing was written."
-    if len(backup) != len(contents):
-        raise TierCacheError(f"The file has {len(backup)} bytes and the chip {len(contents)}. {advice}")
-    if dump.descriptor(backup) != dump.descriptor(contents):
-        raise TierCacheError(f"The file's flash descriptor is not the chip's. {advice}")
-    if not volumes.find(backup, dump.bios_region(backup)):
-        raise TierCacheError(f"The file holds no UEFI firmware. {advice}")
-
-
 def read(chip: Chip, backup: Path, restore: Path | None, *, dry_run: bool) -> Reading:
     """Check that this machine may be changed, read the chip, and unless it is a dry run, save the backup."""
-    files.require_new(backup)
+    backups.require_new(backup)
     if restore:
         host.require_uncached_root("old firmware without the driver is restored")
     elif chip.is_this_machines:
         boot_guard.require_not_enforced()
-    to_restore = dump.read(restore) if restore else None
+    to_restore = backups.load(restore) if restore else None
     contents = _read_twice(chip)
     if not dry_run:
-        # A dump holds keys and passwords.
-        files.create(backup, contents, files.PRIVATE)
+        backups.save(backup, contents)
     return Reading(chip, contents, to_restore)
 
 
 def plan(reading: Reading, *, setup_page: bool) -> Plan:
     """Work out what to write, or refuse."""
     _require_writable(reading.chip)
-    if reading.to_restore is not None:
-        _require_restorable(reading.to_restore, reading.contents)
-        return Plan(reading.chip, reading.contents, reading.to_restore, dump.bios_region(reading.to_restore))
+    if backup := reading.to_restore:
+        backups.require_restorable(backup, reading.contents)
+        if reading.chip.is_this_machines and backups.holds_driver(backup):
+            boot_guard.require_not_enforced()
+        return Plan(reading.chip, reading.contents, backup.data, dump.bios_region(backup.data))
     original = dump.parse(reading.contents)
     new = inject(original, release.drivers(".ffs", setup_page=setup_page))
     # Not the whole BIOS region: running firmware may have changed its variables since the read.
     return Plan(reading.chip, reading.contents, new, original.outer.span)
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ignore Ctrl-C and a closed terminal. flashrom inherits that."""
-    ignored = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM, signal.SIGTSTP)
-    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in ignored}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
 
 
 def _holds(chip: Chip, image: bytes, watched: range) -> bool:
@@ -136,19 +110,20 @@ def write(planned: Plan, backup: Path) -> None:
         raise TierCacheError("The chip has changed since its backup was read. Nothing was written. Start again.")
     wanted = old[: span.start] + new[span.start : span.stop] + old[span.stop :]
 
+    signals.ignore_until_exit()
     process.progress("Writing and verifying. Do not turn anything off")
-    # Nothing prints in here: a terminal that has gone must not stop the restore.
-    with _uninterrupted():
-        failure = _write_and_verify(chip, wanted, span, watched)
-        if failure is None:
-            return
-        restored = any(_write_and_verify(chip, old, watched, watched) is None for _ in range(_RESTORE_ATTEMPTS))
+    # Nothing prints from here on: a terminal that has gone must not stop the restore.
+    failure = _write_and_verify(chip, wanted, span, watched)
+    if failure is None:
+        return
+    restored = any(_write_and_verify(chip, old, watched, watched) is None for _ in range(_RESTORE_ATTEMPTS))
     if restored:
         raise TierCacheError(f"The write failed. The old contents were restored and verified.\n{failure}")
-    program, option = (["tiercache", "flash"], "--restore") if chip.is_this_machines else (["flashrom"], "--write")
+    # Not `flash --restore`, which refuses on a system that runs from a volume. The chipset guards the other regions.
+    region = ["--ifd", "--image", "bios"] if chip.is_this_machines and dump.descriptor(old) else []
     raise TierCacheError(
         f"The write failed, and so did restoring the old contents.\n{failure}\n"
         f"DO NOT RESTART THE BOARD. Copy {backup} to another machine, fix the cause, and run:\n"
-        f"  {shlex.join([*program, *chip.selection, option, str(backup)])}",
+        f"  {process.shell_command(['flashrom', *chip.selection, *region, '--write', str(backup)])}",
         exit_code=EXIT_NOT_RESTORED,
     )

@@ -11,6 +11,7 @@ from tiercache.errors import TierCacheError
 
 _PROTECTED_RANGE = re.compile(r"Protection range: start=(0x[0-9a-f]+) length=(0x[0-9a-f]+)")
 _STATUS_REGISTER = re.compile(r"Chip status register is (0x[0-9a-f]+)")
+_NO_RANGE_SUPPORT = "WP operations are not implemented for this chip"
 _BLOCK_PROTECT_BITS = 0x3C
 # What flashrom says about locks in an Intel chipset, which the chip itself knows nothing of.
 _CHIPSET_LOCK = re.compile(
@@ -27,7 +28,8 @@ def write_protection(log: str) -> str | None:
     if protected := _PROTECTED_RANGE.search(log):
         start, length = (int(number, 16) for number in protected.groups())
         return f"The chip is write-protected from {start:#x} to {start + length - 1:#x}" if length else None
-    if status := _STATUS_REGISTER.search(log):
+    # After any other failure the register proves nothing: a chip may be locking its blocks one by one.
+    if _NO_RANGE_SUPPORT in log and (status := _STATUS_REGISTER.search(log)):
         locked = int(status[1], 16) & _BLOCK_PROTECT_BITS
         return f"The chip is write-protected (status register {status[1]})" if locked else None
     return "flashrom cannot tell whether this chip is write-protected"

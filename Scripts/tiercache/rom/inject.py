@@ -10,11 +10,11 @@ from uuid import UUID
 
 from tiercache import process
 from tiercache.errors import TierCacheError
+from tiercache.files import PRIVATE, create, require_new
 from tiercache.rom import dump as dumps
 from tiercache.rom import protection, verify
 from tiercache.rom.dump import Dump
 from tiercache.system import release
-from tiercache.system.files import PRIVATE, create, require_new
 
 # FMMT relabels an FFSv2 volume as FFSv3 when its contents grow, and older DXE cores ignore FFSv3 volumes.
 # So the launcher hides the FFSv2 GUID from FMMT.
@@ -94,6 +94,7 @@ def inject_file(source: Path, output: Path, *, setup_page: bool) -> Report:
     original = dumps.parse(dumps.read(source))
     # Checked here too, so that a refusal does not have to wait for the drivers to be built.
     protection.require_unprotected(original)
+    dumps.require_whole(original)
     image = inject(original, release.drivers(".ffs", setup_page=setup_page))
     create(output, image, PRIVATE)
     return Report(original.outer.span, changed=image != original.data)

@@ -6,6 +6,7 @@ It shares nothing with FMMT, whose output it judges. Only files that hold volume
 from __future__ import annotations
 
 import lzma
+import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -229,3 +230,11 @@ def find(image: bytes, region: range) -> list[Volume]:
         except MalformedError:
             offset += 1
     return volumes
+
+
+def require_no_others(image: bytes, region: range, found: list[Volume]) -> None:
+    """`find` passes over a volume whose header is damaged. Its file system and signature still give it away."""
+    file_system = b"|".join(re.escape(guid.bytes_le) for guid in (FFS2, FFS3))
+    for header in re.compile(b"(?s)(?:%b).{8}_FVH" % file_system).finditer(image, region.start, region.stop):
+        if not any(header.start() in volume.span for volume in found):
+            raise MalformedError(f"the volume at {header.start() - FILE_SYSTEM.start:#x} has a wrong header")

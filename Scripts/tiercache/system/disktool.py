@@ -4,13 +4,12 @@ import contextlib
 import hashlib
 import json
 import os
-import signal
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
-from tiercache import paths, process
+from tiercache import paths, signals
 from tiercache.errors import TierCacheError
 from tiercache.system.disktool_json import HandOff, Health, Job, PartitionTable, Scan
 
@@ -51,43 +50,40 @@ def _failure(status: int, complaint: str) -> TierCacheError:
     return TierCacheError(complaint.strip().removeprefix("tiercache: ") or f"{_NAME} failed with status {status}.")
 
 
+def _run(
+    arguments: Arguments, stdout: int | None = None, stderr: int | None = None
+) -> subprocess.CompletedProcess[str]:
+    """The exit status is as a shell would give it. Paths in the output keep their bytes, whatever their encoding."""
+    with signals.worker([path(), *arguments], stdout=stdout, stderr=stderr) as tool:
+        output, complaint = (os.fsdecode(stream or b"") for stream in tool.communicate())
+    status = tool.returncode if tool.returncode >= 0 else 128 - tool.returncode
+    return subprocess.CompletedProcess(tool.args, status, output, complaint)
+
+
 def run(arguments: Arguments, *, check: bool = True) -> subprocess.CompletedProcess[str]:
     """Run the tool and capture its output. With `check`, its error message is raised."""
-    result = process.run([path(), *arguments], check=False)
+    result = _run(arguments, subprocess.PIPE, subprocess.PIPE)
     if check and result.returncode != 0:
         raise _failure(result.returncode, result.stderr)
     return result
 
 
-def _run_visibly(arguments: Arguments, stdout: int | None = None) -> tuple[int, bytes]:
-    """Leave the tool our standard error. Returns its exit status as a shell would give it, and any captured output."""
-    with subprocess.Popen([path(), *arguments], stdout=stdout) as tool:
-        try:
-            output, _ = tool.communicate()
-        except KeyboardInterrupt:
-            # subprocess.run would kill the tool, which may have settings to put back.
-            tool.send_signal(signal.SIGINT)
-            tool.communicate()
-            raise
-    return tool.returncode if tool.returncode >= 0 else 128 - tool.returncode, output
-
-
 def inspect(devices: Sequence[str], *, as_json: bool) -> int:
     """Print the firmware's verdict on a pair, and return the exit status."""
-    return _run_visibly(["inspect", *(["--json"] if as_json else []), *devices])[0]
+    return _run(["inspect", *(["--json"] if as_json else []), *devices]).returncode
 
 
 def export(devices: Sequence[str], image: str, *, salvage: bool) -> int:
     """Write a volume to an image, with messages on the terminal, and return the exit status."""
-    return _run_visibly(["export", *(["--salvage"] if salvage else []), *devices, image])[0]
+    return _run(["export", *(["--salvage"] if salvage else []), *devices, image]).returncode
 
 
 def set_mode(volume: str, mode: str) -> int:
     """Change a running volume's mode, with progress and the result on the terminal, and return the exit status."""
-    return _run_visibly(["set-mode", volume, mode])[0]
+    return _run(["set-mode", volume, mode]).returncode
 
 
-def _job(status: int, output: str | bytes, complaint: str = "") -> Job:
+def _job(status: int, output: str, complaint: str) -> Job:
     try:
         job: Job = json.loads(output)
     except ValueError:
@@ -106,10 +102,7 @@ def plan_job(arguments: Arguments) -> Job:
 def run_job(arguments: Arguments, plan: Job, *, show_steps: bool = True) -> Job:
     """Carry out a plan. The tool refuses if the drives have changed so that the plan would now be another."""
     command = [*arguments, "--json", "--plan-id", plan["plan_id"]]
-    if show_steps:
-        status, output = _run_visibly(command, subprocess.PIPE)
-        return _job(status, output.decode(errors="replace"))
-    result = run(command, check=False)
+    result = _run(command, subprocess.PIPE, None if show_steps else subprocess.PIPE)
     return _job(result.returncode, result.stdout, result.stderr)
 
 
@@ -126,7 +119,7 @@ def scan(images: Sequence[Path] = ()) -> Scan:
 def health(device: str) -> Health:
     result = run(["health", device], check=False)
     if result.returncode != 0:
-        return Health(write_cache=None, wear_percent=None, critical_warning=None)
+        return Health(write_cache=None, wear_percent=None, critical_warning=None, critical_warning_bits=None)
     return cast(Health, json.loads(result.stdout))
 
 

@@ -36,6 +36,8 @@ class Health(TypedDict):
     write_cache: bool | None
     wear_percent: int | None
     critical_warning: bool | None
+    # The first byte of an NVMe health log.
+    critical_warning_bits: int | None
 
 
 class Drive(TypedDict):

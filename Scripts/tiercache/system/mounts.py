@@ -1,7 +1,10 @@
 """What is mounted where, and what fstab would mount. findmnt reads both tables."""
 
-import json
+import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from tiercache import process
 from tiercache.system import devices, sysroot
@@ -18,9 +21,18 @@ class Mount:
 
     point: str
     devices: tuple[Device, ...]
+    type: str
+    # False for a bind mount of a folder inside the file system.
+    is_whole: bool
+    is_read_only: bool
 
     def lies_on(self, disk: Device) -> bool:
         return any(disk in device.stack() for device in self.devices)
+
+    def is_covered(self, table: "list[Mount]") -> bool:
+        """Whether a later mount of its table hides it. The root may be listed late, and hides nothing."""
+        later = table[next(index for index, each in enumerate(table) if each is self) + 1 :]
+        return any(each.point != "/" and Path(self.point).is_relative_to(each.point) for each in later)
 
     @property
     def is_cached(self) -> bool:
@@ -40,23 +52,41 @@ def _with_btrfs_members(device: Device) -> tuple[Device, ...]:
     return tuple(dict.fromkeys([device, *others]))
 
 
+def _unescaped(field: str) -> str:
+    return os.fsdecode(re.sub(rb"\\x([0-9a-f]{2})", lambda code: bytes([int(code[1], 16)]), field.encode()))
+
+
 def _read(table: str, *, check: bool) -> list[Mount]:
     if not sysroot.text(table):
         return []
-    command = [str(process.which("findmnt", "util-linux")), "--tab-file", str(sysroot.path(table)), "--json"]
-    listing = process.run([*command, "--list", "--nofsroot", "--output", "TARGET,SOURCE,MAJ:MIN"], check=check)
+    command = [str(process.which("findmnt", "util-linux")), "--tab-file", str(sysroot.path(table)), "--noheadings"]
+    # Unlike JSON, raw output can spell any name.
+    command += ["--raw", "--nofsroot", "--output", "TARGET,SOURCE,MAJ:MIN,FSTYPE,FSROOT,OPTIONS"]
     mounts = []
-    for row in json.loads(listing.stdout)["filesystems"] if listing.stdout.strip() else []:
+    for row in process.run(command, env={"LC_ALL": "C"}, check=check).stdout.splitlines():
+        point, source, number, kind, root, options = map(_unescaped, row.split(" "))
         # Btrfs reports a made-up device number, and fstab has none.
-        device = devices.by_number(row["maj:min"].strip()) if row["maj:min"] else None
-        device = device or _by_source(row["source"] or "")
-        mounts.append(Mount(row["target"], _with_btrfs_members(device) if device else ()))
+        device = (devices.by_number(number.strip()) if number else None) or _by_source(source)
+        members = _with_btrfs_members(device) if device else ()
+        mounts.append(Mount(point, members, kind, is_whole=root in ("", "/"), is_read_only="ro" in options.split(",")))
     return mounts
+
+
+def every() -> list[Mount]:
+    """With those that others cover."""
+    return _read("/proc/self/mountinfo", check=True)
 
 
 def current() -> dict[str, Mount]:
     """By mount point. Where mounts cover each other, this is the one on top."""
-    return {mount.point: mount for mount in _read("/proc/self/mountinfo", check=True)}
+    return {mount.point: mount for mount in every()}
+
+
+def wake(*points: str) -> None:
+    """systemd mounts an ESP only when something looks into it, and unmounts it when it has been idle."""
+    for point in points:
+        with suppress(OSError):
+            os.scandir(sysroot.path(point)).close()
 
 
 def in_fstab() -> list[Mount]:

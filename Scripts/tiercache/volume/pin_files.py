@@ -66,6 +66,9 @@ def _files_below(top: safe_paths.Found) -> Iterator[Path]:
     folders = [top.path]
     while folders:
         folder = folders.pop()
+        if len(os.fsencode(folder)) >= safe_paths.LONGEST_PATH:
+            # Opening it fails, which tells the owner that something was left out.
+            yield folder
         # A folder may have been removed, or replaced by a link, since it was listed.
         with contextlib.suppress(OSError), safe_paths.opened(folder, os.O_RDONLY | os.O_DIRECTORY) as descriptor:
             if os.fstat(descriptor).st_dev == top.status.st_dev:

@@ -1,24 +1,29 @@
 """/etc/tiercache/pins: one absolute path a line, with # for comments. Only root may read it."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from tiercache import files
 from tiercache.errors import TierCacheError
-from tiercache.system import files, sysroot
+from tiercache.system import sysroot
 from tiercache.volume import safe_paths
 
 FILE = "/etc/tiercache/pins"
 
 _HEADING = "# Files and folders that `tiercache pin` keeps on the fast drive, one a line."
+_LARGEST_FILE = 1 << 20
+# Names such as "Track #1" are common.
+_COMMENT = re.compile(r"(?<=\s)#(?!\d)")
 
 
 def _lines() -> list[str]:
     try:
-        text = sysroot.path(FILE).read_text(encoding="utf-8-sig", errors="surrogateescape")
+        text = files.read(sysroot.path(FILE), _LARGEST_FILE).decode("utf-8-sig", errors="surrogateescape")
     except FileNotFoundError:
         return [_HEADING]
-    return text.removesuffix("\n").split("\n")
+    return re.sub("\r\n?", "\n", text).removesuffix("\n").split("\n")
 
 
 def _names_in(folder: Path) -> list[str]:
@@ -31,16 +36,33 @@ def _names_in(folder: Path) -> list[str]:
 
 def _with_right_case(path: Path) -> Path:
     """Correct each name that does not exist, if exactly one other differs from it only in letter case."""
+    if os.path.lexists(path):
+        return path
     corrected = Path(path.anchor)
-    for name in path.parts[1:]:
-        matches = [other for other in _names_in(corrected) if other.casefold() == name.casefold()]
-        corrected /= matches[0] if len(matches) == 1 else name
+    for index, name in enumerate(path.parts[1:], start=1):
+        matches = [name]
+        if not os.path.lexists(os.path.join(corrected, name)):
+            matches = [other for other in _names_in(corrected) if other.casefold() == name.casefold()]
+        if len(matches) != 1:
+            return corrected.joinpath(*path.parts[index:])
+        corrected /= matches[0]
     return corrected
 
 
-def _parse(line: str) -> Path | None:
+def _readings(line: str) -> list[Path]:
+    """What a line can mean, longest first: a # after a space may start a comment, or be part of a name."""
     text = line.strip()
-    return _with_right_case(Path(text)) if text.startswith("/") and "\0" not in text else None
+    if not text.startswith("/") or "\0" in text:
+        return []
+    ends = [*(comment.start() for comment in _COMMENT.finditer(text, 0, safe_paths.LONGEST_PATH)), len(text)]
+    names = (text[:end].rstrip() for end in reversed(ends))
+    return [_with_right_case(Path(name)) for name in names if len(name) < safe_paths.LONGEST_PATH]
+
+
+def _parse(line: str) -> Path | None:
+    """The longest reading that exists, or else the longest."""
+    readings = _readings(line)
+    return next(filter(os.path.lexists, readings), readings[0]) if readings else None
 
 
 def load() -> list[Path]:
@@ -56,6 +78,8 @@ def bad_lines() -> dict[int, str]:
 
 def _save(lines: Iterable[str]) -> None:
     content = "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape")
+    if len(content) > _LARGEST_FILE:
+        raise TierCacheError(f"{FILE} would grow beyond its limit of 1 MiB. Pin folders instead of their files.")
     files.replace(sysroot.path(FILE), content, files.PRIVATE)
 
 
@@ -72,8 +96,14 @@ def add(paths: list[Path]) -> None:
 def remove(paths: list[Path]) -> None:
     """Remove all of them, or none."""
     lines = _lines()
-    known = set(map(_parse, lines))
+    pins = list(map(_parse, lines))
+    unwanted = set()
     for path in paths:
-        if path not in known:
+        # Once a file is gone, it no longer shows where its name ends.
+        numbers = [number for number, pin in enumerate(pins) if pin == path] or [
+            number for number, line in enumerate(lines) if path in _readings(line) and not os.path.lexists(path)
+        ]
+        if not numbers:
             raise TierCacheError(f"{path} is not pinned. `sudo tiercache pin` lists what is.")
-    _save(line for line in lines if _parse(line) not in paths)
+        unwanted.update(numbers)
+    _save(line for number, line in enumerate(lines) if number not in unwanted)

@@ -6,8 +6,9 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from tiercache import files
 from tiercache.errors import TierCacheError
-from tiercache.system import files, sysroot
+from tiercache.system import sysroot
 from tiercache.volume import pin_list, safe_paths
 
 _RECORD = "/var/lib/tiercache/pins.json"

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from tiercache import files
 from tiercache.errors import TierCacheError
-from tiercache.system import disktool, files, sysroot, users
+from tiercache.system import disktool, sysroot, users
 from tiercache.volume import pin_files, pin_list, pin_record, safe_paths, sysfs, warm
 from tiercache.volume.pin_record import Result
 from tiercache.volume.sysfs import Volume

@@ -4,13 +4,13 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 # Linux's own limits.
 _MOST_LINKS = 40
-_LONGEST_PATH = 4096
+LONGEST_PATH = 4096
 
 
 class UntrustedLinkError(PermissionError):
@@ -35,11 +35,15 @@ class Found:
         return stat.S_ISDIR(self.status.st_mode)
 
 
+def _require_short(path: Path) -> None:
+    if len(os.fsencode(path)) >= LONGEST_PATH:
+        raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
+
+
 @contextmanager
 def opened(path: Path, flags: int) -> Iterator[int]:
     """Open an absolute path one name at a time, following no link. It is safe while users rename things."""
-    if len(os.fsencode(path)) >= _LONGEST_PATH:
-        raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
+    _require_short(path)
     steps = [(name, os.O_PATH | os.O_DIRECTORY) for name in path.parent.parts[1:]] + [(path.name or ".", flags)]
     descriptor = os.open("/", os.O_PATH)
     try:
@@ -83,8 +87,35 @@ def _everyone_can_read(descriptor: int, status: os.stat_result) -> bool:
     return status.st_mode & needed == needed and not has_acl
 
 
+class _Cursor:
+    """Opens names as `opened` does. It keeps the last one open, so that each step down costs one call."""
+
+    def __init__(self) -> None:
+        self._place = Path("/")
+        self._descriptor = os.open("/", os.O_PATH)
+
+    def move_to(self, place: Path) -> int:
+        _require_short(place)
+        if place.name and place.parent == self._place:
+            descriptor = os.open(place.name, os.O_PATH | os.O_NOFOLLOW, dir_fd=self._descriptor)
+        else:
+            with opened(place, os.O_PATH) as found:
+                descriptor = os.dup(found)
+        self.close()
+        self._place, self._descriptor = place, descriptor
+        return descriptor
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
 def resolve(path: Path) -> Found:
     """Find what an absolute path leads to. Raises UntrustedLinkError, or the usual errors."""
+    with closing(_Cursor()) as cursor:
+        return _resolve(path, cursor)
+
+
+def _resolve(path: Path, cursor: _Cursor) -> Found:
     names = list(reversed(path.parts))
     trail: list[Found] = []
     public, links = True, 0
@@ -98,18 +129,18 @@ def resolve(path: Path) -> Found:
             trail = trail[:-1] or trail
             continue
         place = trail[-1].path / name if trail else Path("/")
-        with opened(place, os.O_PATH) as descriptor:
-            status = os.fstat(descriptor)
-            if not stat.S_ISLNK(status.st_mode):
-                public = public and _everyone_can_read(descriptor, status)
-                trail.append(Found(place, status, public))
-                continue
-            # Whatever a user mounts is nosuid, and can claim that root owns its files.
-            if _is_replaceable(Found(place, status, public), trail) or os.fstatvfs(descriptor).f_flag & os.ST_NOSUID:
-                raise UntrustedLinkError(place)
-            if (links := links + 1) > _MOST_LINKS:
-                raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
-            names += reversed(Path(os.readlink("", dir_fd=descriptor)).parts)
+        descriptor = cursor.move_to(place)
+        status = os.fstat(descriptor)
+        if not stat.S_ISLNK(status.st_mode):
+            public = public and _everyone_can_read(descriptor, status)
+            trail.append(Found(place, status, public))
+            continue
+        # Whatever a user mounts is nosuid, and can claim that root owns its files.
+        if _is_replaceable(Found(place, status, public), trail) or os.fstatvfs(descriptor).f_flag & os.ST_NOSUID:
+            raise UntrustedLinkError(place)
+        if (links := links + 1) > _MOST_LINKS:
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+        names += reversed(Path(os.readlink("", dir_fd=descriptor)).parts)
     return Found(trail[-1].path, trail[-1].status, public)
 
 

@@ -10,6 +10,9 @@ from tiercache.system.devices import Device
 from tiercache.system.disktool_json import HandOff, Health
 from tiercache.volume import sysfs
 
+# The one critical warning that clears by itself.
+_TEMPERATURE_WARNING = 1 << 1
+
 
 class DriveReport(Health):
     device: str
@@ -75,7 +78,10 @@ def _warnings(volume: sysfs.Volume, fast: DriveReport | None, slow: DriveReport)
         if fast["write_cache"]:
             yield "The fast drive's write cache is on, so a power cut can lose data that is not yet written back."
     for drive in filter(None, (fast, slow)):
-        if drive["critical_warning"]:
+        warnings = drive["critical_warning_bits"] or 0
+        if warnings & _TEMPERATURE_WARNING:
+            yield f"{drive['device']} is too hot or too cold. Check its cooling: this warning then clears by itself."
+        if warnings & ~_TEMPERATURE_WARNING:
             yield f"{drive['device']} reports a critical warning. Back up now, and replace it."
         elif (drive["wear_percent"] or 0) >= 100:
             yield f"{drive['device']} has used up its rated writes. Plan to replace it."

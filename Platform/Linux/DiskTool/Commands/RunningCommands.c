@@ -168,10 +168,12 @@ HealthCommand (int Count, char **Arguments)
   Known = DriveHealth (Disk.Text, &Health);
   JsonOpen (NULL, '{');
   WriteFlag ("write_cache", WriteCache != WriteCacheUnknown, WriteCache == WriteCacheOn);
-  WriteFlag ("critical_warning", Known, Health.CriticalWarning);
+  WriteFlag ("critical_warning", Known, Health.CriticalWarning != 0);
   if (Known) {
+    JsonNumber ("critical_warning_bits", Health.CriticalWarning);
     JsonNumber ("wear_percent", Health.WearPercent);
   } else {
+    JsonString ("critical_warning_bits", NULL);
     JsonString ("wear_percent", NULL);
   }
 

@@ -241,6 +241,6 @@ DriveHealth (IN CONST CHAR8 *Disk, OUT DRIVE_HEALTH *Health)
   Read = ioctl (File, NVME_IOCTL_ADMIN_CMD, &Get) == 0;
   close (File);
   Health->WearPercent = Log[NVME_HEALTH_WEAR];
-  Health->CriticalWarning = Log[NVME_HEALTH_WARNING] != 0;
+  Health->CriticalWarning = Log[NVME_HEALTH_WARNING];
   return Read;
 }

@@ -19,7 +19,7 @@ typedef enum {
 
 typedef struct {
   UINT8 WearPercent;
-  BOOLEAN CriticalWarning;
+  UINT8 CriticalWarning; ///< One bit for each cause, as in the health log.
 } DRIVE_HEALTH;
 
 /** Returns WriteCacheOff also for a drive that has no volatile cache. **/

@@ -1,13 +1,12 @@
 """A machine as data, and the QEMU command line that it stands for."""
 
 import re
-import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tiercache import process
+from tiercache import files, process
 from tiercache.dev.firmware import Ovmf
 from tiercache.errors import TierCacheError
 
@@ -158,7 +157,7 @@ class Machine:
         if self.firmware is None:
             return []
         if self.vars and not self.vars.exists():
-            shutil.copyfile(self.firmware.vars, self.vars)
+            files.create(self.vars, self.firmware.vars.read_bytes(), files.PUBLIC)
         store = _quoted(self.vars) if self.vars else f"{_quoted(self.firmware.vars)},snapshot=on"
         return [
             *("-drive", f"if=pflash,format=raw,unit=0,readonly=on,file={_quoted(self.firmware.code)}"),
