@@ -71,3 +71,7 @@
 
   # The ELF file is only a step to the PE image, so the flags of its stack and segments mean nothing.
   GCC:*_*_*_DLINK_FLAGS = -z noexecstack $(TIERCACHE_DLINK_FLAGS)
+
+  # GCC would split the boot driver for link-time optimisation, and warn that it compiles the parts one by one.
+  GCC:*_GCC_*_DLINK_FLAGS  = -flto-partition=one
+  GCC:*_GCC5_*_DLINK_FLAGS = -flto-partition=one
