@@ -9,7 +9,7 @@ from Judge import verdict
 from Judge.rig import CURRENT, RELEASED
 from Judge.workloads import Files, Sectors
 
-MODES = ("writethrough", "writearound", "writeback")
+MODES = ("writeback", "writethrough", "writearound")
 SEED = os.environ.get("TIERCACHE_JUDGE_SEED", "1")
 
 # Enough that Linux reuses the cache's buckets in the second boot.
@@ -70,17 +70,18 @@ class Campaign:
                     state = recording.state(cut)
                     self.counts[phase.mode, phase.name, workload.name] += 1
                     if findings := verdict.judge(self.rig, workload, state, chance):
-                        kept = self._keep(state)
-                        wrong.append(f"{cut}; the slow drive says {state.mode}, {state.mark}; {kept}: {findings}")
+                        text = f"{cut}; the slow drive says {state.mode}, {state.mark}: {findings}"
+                        wrong.append(f"{self._keep(state, text)}: {text}")
         return wrong
 
-    def _keep(self, state):
+    def _keep(self, state, text):
         """Timing differs from run to run, so a seed alone does not bring a cut back."""
         folder = self.rig.folder / f"cut-{self.counts.total()}"
         folder.mkdir()
         for drive, image in state.images.items():
             (folder / f"{drive}.img").write_bytes(image)
         (folder / "flushed.txt").write_text("".join(f"{version}\n" for version in state.flushed))
+        (folder / "findings.txt").write_text(f"{text}\n")
         return folder
 
     def report(self):

@@ -32,6 +32,12 @@ class State:
         return _STATES[self._flags >> 61 & 3]
 
     @property
+    def lost_its_mark(self):
+        """Linux has just rewritten the superblock as clean, and only the stop stamp says that the volume ran."""
+        stamp, sequence = (struct.unpack_from("<Q", self.images[drive], SUPERBLOCK + 112)[0] for drive in (SLOW, FAST))
+        return self.mark == "clean" and stamp not in (0, sequence)
+
+    @property
     def _flags(self):
         return struct.unpack_from("<Q", self.images[SLOW], SUPERBLOCK + 104)[0]
 

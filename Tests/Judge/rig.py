@@ -4,6 +4,7 @@ import random
 import re
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from Judge import workloads
@@ -39,7 +40,7 @@ class Product:
 
     released: bool
 
-    @property
+    @cached_property
     def disk_tool(self):
         return release.disk_tool() if self.released else disktool.path()
 

@@ -10,6 +10,7 @@ from Support.pairs import MIB
 from tiercache import process
 
 EVICTED = "the slow drive afterwards"
+_RELEASED_EXPORT = "released export"
 
 
 class Finding(NamedTuple):
@@ -29,7 +30,7 @@ def _read_on_host(rig, size, readings):
     """Each product's `export`. The firmware's libraries must then read the same bytes as it."""
     image = rig.folder / "export.img"
     for product in dict.fromkeys([RELEASED, rig.product]):
-        reader = "released export" if product.released else "export"
+        reader = _RELEASED_EXPORT if product.released else "export"
         image.unlink(missing_ok=True)
         result = process.run([product.disk_tool, "export", rig.pair.cache, rig.pair.backing, image], check=False)
         if result.returncode != 0:
@@ -84,5 +85,8 @@ def judge(rig, workload, state, chance):
     findings += _read_in_linux(rig, state, workload.size, chance, readings)
     findings += check(workload, state, readings)
     if state.mode != "writeback" and state.mark != "dirty":
+        if state.lost_its_mark:
+            # The release does not know the stamp. As in writeback mode, it may read either side of an unflushed write.
+            readings.pop(_RELEASED_EXPORT, None)
         findings += _changes(readings)
     return findings

@@ -11,6 +11,7 @@
 #include "Runtime/Guard.h"
 #include "Runtime/Kernel.h"
 #include "Runtime/Mark.h"
+#include "Runtime/WriteCache.h"
 #include "System/State.h"
 #include "System/Visible.h"
 
@@ -131,6 +132,19 @@ WaitUntilClean (IN CONST CHAR8 *Name)
   return Ok;
 }
 
+/**
+  The kernel writes "clean" with its new mode. Until the guard has put the mark back, a driver that does not know the
+  stop stamp would use the cache after a power cut. With both write caches off, it still reads every flushed sector.
+**/
+STATIC VOID
+PrepareToLoseMark (IN CONST LIVE_BACKING *Live, IN BCACHE_MODE Mode)
+{
+  if (LiveIsAttached (Live) && (Live->Mode != Mode)) {
+    (VOID) WriteCacheDisable (Live->Name.Text);
+    (VOID) WriteCacheDisable (Live->Cache.Text);
+  }
+}
+
 /** Takes one step towards a mode. Done tells whether it was the last. **/
 STATIC BOOLEAN
 Step (IN CONST CHAR8 *Volume, IN BCACHE_MODE Mode, OUT BOOLEAN *Done)
@@ -159,6 +173,7 @@ Step (IN CONST CHAR8 *Volume, IN BCACHE_MODE Mode, OUT BOOLEAN *Done)
     Ok = TellKernel (&Live, BcacheModeWritethrough);
     *Done = FALSE;
   } else if (Ok) {
+    PrepareToLoseMark (&Live, Mode);
     Ok = TellKernel (&Live, Mode);
   }
 
