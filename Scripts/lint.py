@@ -1,6 +1,7 @@
 """Run every linter and the type checker over the repository, or over the given files and folders."""
 
 import argparse
+import functools
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -12,7 +13,6 @@ sys.path.insert(0, str(ROOT / "Scripts"))
 from tiercache import process  # noqa: E402
 from tiercache.errors import TierCacheError  # noqa: E402
 
-HOST_FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-IPlatform/Linux/DiskTool/Include", "-IPlatform/Linux/DiskTool"]
 FIRMWARE_FLAGS = ["-ffreestanding", "-fshort-wchar", "-DEFIAPI=__attribute__((ms_abi))", "-includeUefi.h"]
 EDK2_INCLUDES = ["MdePkg/Include", "MdePkg/Include/X64", "MdeModulePkg/Include", "ShellPkg/Include"]
 SHELLS = (b"/sh", b"/bash", b"env sh", b"env bash")
@@ -38,6 +38,13 @@ def module_folder(file: Path) -> Path | None:
     return next((folder for folder in file.parents if any((ROOT / folder).glob("*.inf"))), None)
 
 
+@functools.cache
+def host_flags() -> list[str]:
+    """What the build of C for Linux passes to the compiler."""
+    command = ["make", "--silent", "--no-print-directory", "-C", "Platform/Linux/DiskTool", "flags"]
+    return process.run(command, cwd=ROOT).stdout.splitlines()
+
+
 def compiler_flags(file: Path) -> list[str]:
     """How clang-tidy should parse a file. A compile_flags.txt beside it adds to this."""
     flags = ["-ITierCachePkg/Include"]
@@ -46,7 +53,7 @@ def compiler_flags(file: Path) -> list[str]:
 
         flags += [*FIRMWARE_FLAGS, f"-I{module}", *(f"-isystem{edk2.find().root / name}" for name in EDK2_INCLUDES)]
     else:
-        flags += HOST_FLAGS
+        flags += host_flags()
     extra = ROOT / file.parent / "compile_flags.txt"
     return flags + (extra.read_text().split() if extra.exists() else [])
 

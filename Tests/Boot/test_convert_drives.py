@@ -4,12 +4,12 @@ import shutil
 
 from Support import gpt_disks
 from Support.gpt_disks import MIB
+from Support.guest import Guest
 from Support.layered import edit_superblock
 from Support.stock_firmware import STOCK
 from tiercache import process
 from tiercache.dev import firmware
 from tiercache.dev.vm import Drive, Machine, module, new_image
-from tiercache.dev.vm.guest import Guest
 from tiercache.system import disktool
 
 PRELUDE = """

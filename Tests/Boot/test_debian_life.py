@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from Support import qmp
 from Support.debian_guest import Debian, Shell, boot
 from Support.debian_guest.disk import ROOT_UUID
 from Support.initramfs_rig import CLEAN, STALE, qemu_write_cache
@@ -80,7 +81,7 @@ def second(system, first):
     seen = SimpleNamespace()
     with Vm(system.machine(), time_limit=1800) as vm:
         vm.expect("grub: loaded")
-        seen.loader, seen.loader_console = vm.block_stats(), vm.output
+        seen.loader, seen.loader_console = qmp.block_stats(vm), vm.output
         shell = Shell(vm)
         seen.loaded_bytes = int(shell.run("cat /boot/vmlinuz /boot/initrd.img | wc -c").output)
         seen.pins = shell.json("tiercache pin --refresh --json")["pins"]

@@ -6,12 +6,13 @@ import time
 
 import pytest
 
+from Support import qmp
 from Support.debian_guest import Debian, Shell, boot
+from Support.guest import Guest
 from Support.initramfs_rig import CLEAN, STALE, qemu_write_cache
 from Support.installed_debian import BCACHE, WAIT_FOR_UNITS, Installed, backing_state, firmware_entry
 from tiercache import process
 from tiercache.dev.vm import Drive, Vm, module, new_image
-from tiercache.dev.vm.guest import Guest
 from tiercache.system import disktool
 
 pytestmark = pytest.mark.soak
@@ -99,9 +100,9 @@ def test_a_restart_leaves_the_root_and_a_data_volume_warm(tmp_path, generator):
         root, _ = sorted(shell.json("tiercache-disk hand-off")["volumes"], key=lambda each: -each["cache_bytes_read"])
         assert root["backing_bytes_read"] <= root["cache_bytes_read"] // 15
         shell.run(f"{WAIT_FOR_UNITS}; {mount}")
-        before = shell.vm.block_stats()["slow"]["rd_bytes"]
+        before = qmp.block_stats(shell.vm)["slow"]["rd_bytes"]
         shell.run("dd if=/srv/file of=/dev/null bs=64k iflag=direct")
-        assert shell.vm.block_stats()["slow"]["rd_bytes"] - before < (3 << 20) // 100
+        assert qmp.block_stats(shell.vm)["slow"]["rd_bytes"] - before < (3 << 20) // 100
         assert shell.run("ls /dev/bcache/by-uuid").output == names
         if generator == "dracut":
             # As LVM or LUKS would, which makes dracut shut down from its own image.

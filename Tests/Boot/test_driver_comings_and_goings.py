@@ -2,7 +2,7 @@
 
 import os
 
-from Support import layered, volume_shell
+from Support import layered, qmp, volume_shell
 from Support.layered import DATA_OFFSET, DIRTY, SECTOR
 from Support.pairs import MIB, Pair
 from Support.volume_shell import both_builds, drives
@@ -35,7 +35,7 @@ def test_a_drive_that_fails_its_first_reads_is_found_later(tmp_path):
     rules.write_text(LOCKED_UNTIL_WRITTEN)
     with volume_shell.start(drives(pair, cache={"blkdebug": rules})) as shell:
         assert shell.volumes() == []
-        shell.vm.qmp("human-monitor-command", **{"command-line": 'qemu-io cache-drive "write -P 0 0 512"'})
+        qmp.execute(shell.vm, "human-monitor-command", **{"command-line": 'qemu-io cache-drive "write -P 0 0 512"'})
         shell.shell.run("connect -r")
         assert shell.dump() == pair.reading.read_bytes()
 
@@ -45,7 +45,7 @@ def test_ejecting_a_member_fails_reads_and_nothing_else(tmp_path, target):
     pair = layered.copy("dirty", tmp_path)
     with volume_shell.start(drives(pair, cache={"bus": "usb", "device_options": "removable=on"}), target) as shell:
         assert shell.read(DIRTY) == pair.reading.read_bytes()[DIRTY * SECTOR :][:SECTOR]
-        shell.vm.qmp("eject", device="cache-drive", force=True)
+        qmp.execute(shell.vm, "eject", device="cache-drive", force=True)
         assert shell.read(DIRTY) == "Device Error"
         assert shell.read(DIRTY) == "Device Error"
         assert any("has stopped answering" in line for line in shell.messages())

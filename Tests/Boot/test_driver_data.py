@@ -2,7 +2,7 @@
 
 import pytest
 
-from Support import kernel_images, layered, linux, volume_shell
+from Support import kernel_images, layered, linux, qmp, volume_shell
 from Support.layered import CLEAN, DIRTY, SECTOR, SECTORS, UNCACHED
 from Support.volume_shell import both_builds, drives
 
@@ -79,9 +79,9 @@ def test_one_write_across_uncached_clean_and_dirty_data(tmp_path, target):
 
     with volume_shell.start(drives(pair), target) as shell:
         assert shell.read(UNCACHED + 100, 8) == volume[100 * SECTOR : 108 * SECTOR]
-        before = shell.vm.block_stats()
+        before = qmp.block_stats(shell.vm)
         assert shell.write(source, first, end - first) == "Success"
-        after = shell.vm.block_stats()
+        after = qmp.block_stats(shell.vm)
         assert differing(shell.dump(), volume) == list(range(first, end))
 
     written = {name: (after[name]["wr_bytes"] - before[name]["wr_bytes"]) // SECTOR for name in ("backing", "cache")}

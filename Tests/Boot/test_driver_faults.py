@@ -2,7 +2,7 @@
 
 import pytest
 
-from Support import layered, volume_shell
+from Support import layered, qmp, volume_shell
 from Support.layered import CLEAN, DATA_OFFSET, DIRTY, SECTOR, UNCACHED, cache_sector
 from Support.volume_shell import both_builds, drives, failing
 
@@ -23,7 +23,7 @@ def test_failed_reads(tmp_path, target):
 
     with volume_shell.start(drives(pair, cache={"blkdebug": cache}, backing={"blkdebug": backing}), target) as shell:
         assert shell.read(clean) == sector_of(pair, clean)
-        assert shell.vm.block_stats()["cache"]["failed_rd_operations"] == 1
+        assert qmp.block_stats(shell.vm)["cache"]["failed_rd_operations"] == 1
         assert shell.read(dirty) == "Device Error"
         assert shell.read(dirty - 100, 200) == "Device Error"
         # The second request, which fails, goes through Block IO 2.
@@ -55,7 +55,7 @@ def test_member_that_vanishes(tmp_path, gone, bus, lost, kept, target):
     with volume_shell.start(drives(pair), target) as shell:
         # With its registers moved out of reach, the controller answers nothing, as if it had been pulled out.
         shell.shell.run(f"mm {bus:02x}000014 7f -w 4 -pci -n")
-        before = shell.vm.block_stats()[gone]["rd_operations"]
+        before = qmp.block_stats(shell.vm)[gone]["rd_operations"]
         assert shell.read(lost + INSIDE) == "Device Error"
-        assert shell.vm.block_stats()[gone]["rd_operations"] == before
+        assert qmp.block_stats(shell.vm)[gone]["rd_operations"] == before
         assert shell.read(kept + INSIDE) == sector_of(pair, kept + INSIDE)

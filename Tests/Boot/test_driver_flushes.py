@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from Support import layered, setup_page, volume_shell
+from Support import layered, qmp, setup_page, volume_shell
 from Support.layered import DIRTY, SECTOR
 from Support.volume_shell import both_builds, drives, failing_flushes
 
@@ -13,11 +13,11 @@ NOT_OFFERED = 0x3
 
 
 def assert_writes_are_flushed(shell, **buses):
-    before = shell.vm.block_stats()
+    before = qmp.block_stats(shell.vm)
     source = layered.tagged("firmware")
     for count in range(1, 4):
         assert shell.write(source, DIRTY + count) == "Success"
-        stats = shell.vm.block_stats()
+        stats = qmp.block_stats(shell.vm)
         for name, bus in buses.items():
             assert stats[name]["wr_operations"] - before[name]["wr_operations"] == count
             # EDK II's SCSI writes ask to bypass the drive's cache, which QEMU counts as one more flush.
@@ -61,7 +61,7 @@ def test_drive_that_refuses_flushes_is_not_written(tmp_path, member, bus, target
     refusing = {"bus": bus, "blkdebug": failing_flushes(tmp_path / "rules")}
     with volume_shell.start(drives(pair, **{member: refusing}), target, connect=False) as shell:
         # QEMU passes a flush on only after a write, so write the zeros that the drive starts with.
-        shell.vm.qmp("human-monitor-command", **{"command-line": f'qemu-io {member}-drive "write -P 0 0 512"'})
+        qmp.execute(shell.vm, "human-monitor-command", **{"command-line": f'qemu-io {member}-drive "write -P 0 0 512"'})
         shell.shell.run("connect -r")
         assert_only_firmware_is_read_only(shell, pair, "cached")
 

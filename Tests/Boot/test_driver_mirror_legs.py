@@ -8,11 +8,11 @@ import pytest
 
 from Support import gpt_disks, layered, volume_shell
 from Support.gpt_disks import BCACHE_MAGIC, DATA_OFFSET, MIB, SUPERBLOCK
+from Support.guest import Guest
 from Support.volume_shell import both_builds
 from tiercache import process
 from tiercache.dev import cache
 from tiercache.dev.vm import Drive, kernels, new_image
-from tiercache.dev.vm.guest import Guest
 
 MD_MAGIC = bytes.fromhex("fc4e2ba9")
 # No multiple of 64 KiB, as on real drives. That puts the last partition's md superblock where a leg's would be.

@@ -10,6 +10,7 @@ import pytest
 
 from Support import demo_pairs, rom_images, secure_boot
 from Support.fake_host import FakeHost
+from Support.guest import Guest
 from Support.stock_firmware import FOLDER, STOCK
 from tiercache import process
 from tiercache.cli import main
@@ -17,7 +18,6 @@ from tiercache.dev import apt, demo
 from tiercache.dev.demo.installation import ESP_GUID, MIB
 from tiercache.dev.firmware import Ovmf
 from tiercache.dev.vm import Drive, Machine, Vm, new_image
-from tiercache.dev.vm.guest import Guest
 from tiercache.install import esp, load_options, places
 from tiercache.rom import dump
 from tiercache.rom.inject import inject

@@ -4,9 +4,10 @@ import re
 
 import pytest
 
+from Support import qmp
+from Support.guest import Guest
 from tiercache import process
 from tiercache.dev.vm import Drive, Machine, new_image
-from tiercache.dev.vm.guest import Guest
 
 MFENCE = bytes.fromhex("0faef0")
 OUT_TO_PORT_F4 = bytes.fromhex("e6f4")
@@ -36,4 +37,4 @@ def test_deep_reads_never_stall(tmp_path):
     drives = [Drive("only", new_image(tmp_path / "only.img", 64 << 20))]
     with Guest(f"dmesg -n 5\n{DEEP_READS}", modules=[], programs=["fio"]).start(drives) as vm:
         vm.expect(r"guest: exit 0\n", fail=r"QID \d+ timeout|guest: exit [1-9]")
-        assert vm.block_stats()["only"]["rd_operations"] > 2_000_000
+        assert qmp.block_stats(vm)["only"]["rd_operations"] > 2_000_000

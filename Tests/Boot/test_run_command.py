@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
-from Support import demo_pairs
+from Support import demo_pairs, qmp
+from Support.guest import Guest
 from tiercache import cli, paths
 from tiercache.dev.vm import Machine, Vm, VmError
-from tiercache.dev.vm.guest import Guest
 
 COMMAND = [sys.executable, "-m", "tiercache", "run"]
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(paths.source_root() / "Scripts")}
@@ -79,4 +79,4 @@ def test_machine_ends_at_its_time_limit():
 )
 def test_the_user_may_ask_for_more_cpus(arguments, count):
     with Vm(Machine(extra_args=["-S", *arguments.split()])) as vm:
-        assert len(vm.qmp("query-cpus-fast")) == count
+        assert len(qmp.execute(vm, "query-cpus-fast")) == count

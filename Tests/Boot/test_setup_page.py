@@ -5,14 +5,14 @@ import re
 
 import pytest
 
-from Support import demo_pairs, layered, uefi_shell
+from Support import demo_pairs, layered, qmp, uefi_shell
+from Support.guest import Guest
 from Support.setup_page import enter_setup, inspect, with_options, writes
 from Support.setup_screen import ENTER, ESCAPE
 from tiercache import process
 from tiercache.dev import cache, firmware
 from tiercache.dev.demo import checks
 from tiercache.dev.vm import Machine, Vm, module
-from tiercache.dev.vm.guest import Guest
 from tiercache.system import disktool
 
 _WRITE_BACK = """
@@ -80,7 +80,7 @@ def test_detach_then_boot_without_the_cache_drive(installed, tmp_path):
         setup.photograph("verify")
         setup.choose("Start", "Press Enter to continue")
         setup.dismiss("Verified.", "demo: ready, cached")
-        assert setup.vm.block_stats()["cache"]["rd_bytes"] > found["dirty_bytes"]
+        assert qmp.block_stats(setup.vm)["cache"]["rd_bytes"] > found["dirty_bytes"]
 
         for wrong in ("", "yes", "DETAC", "DETACHED"):
             ask_to_detach(setup)
@@ -120,10 +120,12 @@ def test_power_cut_halfway_through_a_detach(installed, tmp_path):
         setup.choose("demo", "Last reconstruction")
         ask_to_detach(setup)
         setup.type_word("detach")
-        setup.until(lambda: setup.vm.block_stats()["backing"]["wr_bytes"] > dirty // 2, "half the data", settle=False)
-        setup.vm.qmp("stop")
+        setup.until(
+            lambda: qmp.block_stats(setup.vm)["backing"]["wr_bytes"] > dirty // 2, "half the data", settle=False
+        )
+        qmp.execute(setup.vm, "stop")
         setup.photograph("progress")
-        assert setup.vm.block_stats()["backing"]["wr_bytes"] < dirty
+        assert qmp.block_stats(setup.vm)["backing"]["wr_bytes"] < dirty
         setup.wait("%")
         assert re.search(r"\[#+\.+\] [3-7]\d%", setup.vm.output)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from Bench.linux.stacks import WRITEBACK_SETTINGS
-from Support import initramfs_rig, release
+from Support import initramfs_rig, qmp, release
 from Support.hand_off_tables import table
 from Support.initramfs_rig import CLEAN, DATA_OFFSET, DIRTY, INTEGRATION, NONE, STALE, WRITEBACK, WRITETHROUGH
 from tiercache import process
@@ -158,9 +158,9 @@ def test_an_idle_slow_drive_is_not_read_by_the_guard(rig):
     rig.pair()
     register(rig)
     rig.shell.run("tiercache-disk guard")
-    before = rig.shell.vm.block_stats()["backing"]["rd_operations"]
+    before = qmp.block_stats(rig.shell.vm)["backing"]["rd_operations"]
     rig.shell.run("tiercache-disk guard")
-    assert rig.shell.vm.block_stats()["backing"]["rd_operations"] == before
+    assert qmp.block_stats(rig.shell.vm)["backing"]["rd_operations"] == before
 
 
 def test_a_volume_in_use_is_neither_stopped_nor_marked_clean(rig):
@@ -228,16 +228,16 @@ def test_the_package_must_stay_while_a_volume_writes_back(rig, on_disk, mode, st
 def test_sleep_waits_for_the_batch_that_is_being_written_back(rig):
     rig.pair(state=DIRTY, mode=WRITEBACK, extents=200)
     limits = dict.fromkeys(("bps", "bps_rd", "bps_wr", "iops", "iops_rd"), 0)
-    rig.shell.vm.qmp("block_set_io_throttle", device="backing-drive", iops_wr=40, **limits)
+    qmp.execute(rig.shell.vm, "block_set_io_throttle", device="backing-drive", iops_wr=40, **limits)
     try:
         register(rig)
         assert rig.sysfs("backing", "dirty_data") != "0.0k"
         rig.shell.run("tiercache-disk sleep pre")
-        written = rig.shell.vm.block_stats()["backing"]["wr_operations"]
+        written = qmp.block_stats(rig.shell.vm)["backing"]["wr_operations"]
         rig.shell.run("sleep 1")
-        assert rig.shell.vm.block_stats()["backing"]["wr_operations"] == written
+        assert qmp.block_stats(rig.shell.vm)["backing"]["wr_operations"] == written
     finally:
-        rig.shell.vm.qmp("block_set_io_throttle", device="backing-drive", iops_wr=0, **limits)
+        qmp.execute(rig.shell.vm, "block_set_io_throttle", device="backing-drive", iops_wr=0, **limits)
     assert rig.sysfs("backing", "writeback_running") == "0"
     rig.shell.run("tiercache-disk sleep post")
     assert rig.sysfs("backing", "writeback_running") == "1"

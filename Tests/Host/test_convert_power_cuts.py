@@ -7,9 +7,9 @@ import pytest
 
 from Support import gpt_disks, power_cuts
 from Support.gpt_disks import DATA_OFFSET, MIB
+from Support.guest import Guest
 from Support.power_cuts import BACKING, CACHE, WIPE_CACHE, Bench
 from tiercache.dev.vm import module, new_image
-from tiercache.dev.vm.guest import Guest
 from tiercache.system import disktool
 
 # Linux repartitions the volume and rewrites most of it, and none of that leaves the cache.

@@ -11,10 +11,10 @@ from Judge import workloads
 from Judge.cuts import Phase, Recording, State
 from Judge.drives import FAST, NOTES, SLOW, Log, Pace, Server
 from Support import release
+from Support.guest import Guest, Result
 from Support.pairs import MIB, Pair
 from tiercache import paths, process
 from tiercache.dev.vm import Drive, new_image
-from tiercache.dev.vm.guest import Guest, Result
 from tiercache.system import disktool
 
 CACHE_SIZE = 32 * MIB

@@ -5,12 +5,13 @@ import os
 import struct
 from contextlib import contextmanager
 
+from Support import qmp
 from Support.debian_guest import Shell
+from Support.guest import Guest
 from Support.hand_off_tables import Entry
 from Support.pairs import MIB, Pair
 from tiercache import process
 from tiercache.dev.vm import Drive, new_image
-from tiercache.dev.vm.guest import Guest
 from tiercache.system import disktool
 
 SIZE = 32 * MIB
@@ -156,7 +157,7 @@ class Rig:
 
 
 def qemu_write_cache(vm, name):
-    (drive,) = (each for each in vm.qmp("query-block") if each["device"] == f"{name}-drive")
+    (drive,) = (each for each in qmp.execute(vm, "query-block") if each["device"] == f"{name}-drive")
     return drive["inserted"]["cache"]["writeback"]
 
 
@@ -172,6 +173,8 @@ def start(folder):
     _make_volume(folder / "volume")
     drives = [Drive(name, new_image(folder / f"{name}.img", SIZE), bus) for name, bus in _BUSES.items()]
     files = {"/usr/bin/udevadm": _UDEVADM} | dict.fromkeys(INTEGRATION, "")
-    guest = Guest(_SCRIPT, modules=("bcache", "loop", "ext4", "crc32c_generic"), programs=[disktool.path()], files=files)
+    guest = Guest(
+        _SCRIPT, modules=("bcache", "loop", "ext4", "crc32c_generic"), programs=[disktool.path()], files=files
+    )
     with guest.start(drives, time_limit=1800) as vm:
         yield Rig(Shell(vm), folder)

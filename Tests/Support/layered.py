@@ -4,10 +4,10 @@ import os
 import struct
 from pathlib import Path
 
+from Support.guest import Guest
 from Support.pairs import MIB, Pair
 from tiercache.dev import cache
 from tiercache.dev.vm import Drive, kernels, new_image
-from tiercache.dev.vm.guest import Guest
 
 SECTOR = 512
 DATA_OFFSET = 8192

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from Support import programs
+from Support.guest import Guest, finish
 from tiercache.dev.vm import Machine, new_image
-from tiercache.dev.vm.guest import Guest, finish
 
 FUNCTIONS = Path(__file__).with_name("bcache_guest.sh")
 PAIRS_PER_BOOT = 40

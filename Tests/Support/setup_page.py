@@ -7,7 +7,7 @@ import re
 from contextlib import contextmanager
 from pathlib import Path
 
-from Support import uefi_applications, uefi_shell
+from Support import qmp, uefi_applications, uefi_shell
 from Support.setup_screen import ENTER, ESCAPE, Screen
 from tiercache import process
 from tiercache.dev import firmware
@@ -28,7 +28,7 @@ def inspect(*images):
 
 def writes(vm):
     """How many writes have reached the module."""
-    return sum(stats["wr_operations"] for name, stats in vm.block_stats().items() if name in ("cache", "backing"))
+    return sum(stats["wr_operations"] for name, stats in qmp.block_stats(vm).items() if name in ("cache", "backing"))
 
 
 @contextmanager
@@ -109,7 +109,9 @@ class Setup(Screen):
 
     def photograph(self, name):
         if _SCREENSHOTS:
-            self.vm.qmp("screendump", filename=str(Path(_SCREENSHOTS).absolute() / f"{name}.png"), format="png")
+            qmp.execute(
+                self.vm, "screendump", filename=str(Path(_SCREENSHOTS).absolute() / f"{name}.png"), format="png"
+            )
 
 
 def leave_shell(started):

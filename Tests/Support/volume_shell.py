@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pytest
 
-from Support import hand_off_tables, uefi_applications, uefi_shell
+from Support import hand_off_tables, qmp, uefi_applications, uefi_shell
 from tiercache.dev import firmware
 from tiercache.dev.vm import Drive, Machine, module, new_image
 
@@ -98,7 +98,7 @@ class VolumeShell:
 
     def writes(self):
         """How many writes have reached any drive but the test's own."""
-        stats = self.vm.block_stats()
+        stats = qmp.block_stats(self.vm)
         names = [drive.name for drive in self.vm.machine.drives if drive.name not in ("tools", "scratch")]
         return sum(stats[name]["wr_operations"] + stats[name]["failed_wr_operations"] for name in names)
 

@@ -10,9 +10,9 @@ from collections import Counter, deque
 from dataclasses import dataclass
 
 from Support import linux, programs
+from Support.guest import finish
 from Support.pairs import MIB, Pair
 from tiercache.dev.vm import new_image
-from tiercache.dev.vm.guest import finish
 
 _MAGIC = 0x6A736677736872
 FLUSH, FUA, DISCARD, MARK = 1, 2, 4, 8

@@ -28,8 +28,12 @@ OBJECTS := $(patsubst $(ROOT)/%,$(OUT)/Objects/%.o,$(SOURCES) $(ASSEMBLY))
 $(OUT)/$(PROGRAM): $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(NEEDED_LIBS) $(LDLIBS)
 
-.PHONY: objects have-libblkid
+.PHONY: objects flags have-libblkid
 objects: $(OBJECTS)
+
+# For the linter.
+flags:
+	@printf '%s\n' $(NEEDED_FLAGS)
 
 have-libblkid:
 	@$(CC) $(CPPFLAGS) $(CFLAGS) -E -include blkid/blkid.h -x c /dev/null >/dev/null 2>&1 || { \

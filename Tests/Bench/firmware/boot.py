@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from Bench.report import Report, Row
-from Support import demo_pairs, qemu_trace, uefi_shell
+from Support import demo_pairs, qemu_trace, qmp, uefi_shell
 from Support.pairs import MIB
 from tiercache import process
 from tiercache.dev import demo, firmware
@@ -35,7 +35,7 @@ def time_boot(drives, variables):
     trace = variables.with_suffix(".trace")
     arguments = ["-S", *qemu_trace.arguments(trace, _NVME_STARTED, _SATA_PORT_SET_UP, _FLASH_WRITTEN)]
     with Vm(Machine(drives, firmware=firmware.ovmf(), vars=variables, extra_args=arguments)) as vm:
-        vm.qmp("cont")
+        qmp.execute(vm, "cont")
         reset = time.time()
         # The boot manager prints this just before it calls the loader.
         vm.expect(r"BdsDxe: starting Boot\w+ \"UEFI QEMU NVMe")
@@ -86,7 +86,7 @@ def _reads_to_connect(image, with_driver):
             assert "Success" in shell.run(f"unload -n {handle}")
         for _ in range(3):
             shell.run("connect -r")
-        return shell.vm.block_stats()["plain"]
+        return qmp.block_stats(shell.vm)["plain"]
 
 
 def cost_per_device(folder):

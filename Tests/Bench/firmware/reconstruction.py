@@ -7,8 +7,8 @@ from pathlib import Path
 from Bench.firmware import images
 from Bench.report import Plot, Report, Row
 from Support import programs, qemu_trace, uefi_shell
+from Support.guest import Guest
 from tiercache.dev.vm import Drive, Machine, module, new_image
-from tiercache.dev.vm.guest import Guest
 
 ROUNDS = 5
 MEMORY_MIB = 2048

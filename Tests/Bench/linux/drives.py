@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from Bench.linux.model import Half
+from Support import qmp
 from tiercache import process
 from tiercache.dev.vm import Drive, Vm
 from tiercache.errors import TierCacheError
@@ -48,9 +49,9 @@ class ModelledDrive:
         """Switch between the model's speed and the host's."""
         name = self.plain.name
         for group, limits in self._limits.items():
-            vm.qmp("qom-set", path=group, property="limits", value=limits if on else dict.fromkeys(limits, 0))
+            qmp.execute(vm, "qom-set", path=group, property="limits", value=limits if on else dict.fromkeys(limits, 0))
         way = {"driver": "throttle", "node-name": f"{name}-way", "throttle-group": f"{name}-both"}
-        vm.qmp("blockdev-reopen", options=[way | {"file": f"{name}-late" if on else f"{name}-quick"}])
+        qmp.execute(vm, "blockdev-reopen", options=[way | {"file": f"{name}-late" if on else f"{name}-quick"}])
 
     @contextmanager
     def served(self) -> Iterator["ModelledDrive"]:

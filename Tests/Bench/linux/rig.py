@@ -11,9 +11,10 @@ from typing import TypeVar
 from Bench.linux import model
 from Bench.linux.drives import ModelledDrive
 from Bench.linux.stacks import DATA_OFFSET, Stack
+from Support import qmp
+from Support.guest import Guest
 from tiercache import process
 from tiercache.dev.vm import Machine, Vm, module, new_image
-from tiercache.dev.vm.guest import Guest
 from tiercache.errors import TierCacheError
 from tiercache.system import disktool
 
@@ -82,7 +83,7 @@ class Rig:
 
     def traffic(self) -> Traffic:
         """Since the start."""
-        counters = self.vm.block_stats()
+        counters = qmp.block_stats(self.vm)
         keys = "rd_bytes", "wr_bytes", "rd_operations", "wr_operations"
         return Traffic(*(counters[name][key] for key in keys for name in ("cache", "backing")))
 

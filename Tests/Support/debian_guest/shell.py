@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from Support.debian_guest.system import PASSPHRASE
+from Support.guest import Result
 from tiercache.dev.vm import Machine, Vm, VmError
-from tiercache.dev.vm.guest import Result
 
 TIME_LIMIT = 1800
 BOOT_FAILED = (

@@ -18,8 +18,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument names a new variable.
 #define FOR_EACH_ENTRY(Entry, Table)                                                                                   \
   for (CONST HAND_OFF_VOLUME *Entry = (Table)->Volumes; (Entry) < (Table)->Volumes + (Table)->VolumeCount; (Entry)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /** Once a volume has run at this boot, it is the kernel's. **/
 STATIC BOOLEAN

@@ -16,9 +16,11 @@
 
 #define SPACES " \t\n"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument names a new variable.
 #define FOR_EACH_WORD(Word, Text, Separators)                                                                          \
   for (CHAR8 * Rest, *Word = strtok_r (Text, Separators, &Rest); (Word) != NULL;                                       \
        (Word) = strtok_r (NULL, Separators, &Rest))
+// NOLINTEND(bugprone-macro-parentheses)
 
 /** Returns what follows Prefix in Text, or NULL. **/
 STATIC CONST CHAR8 *

@@ -24,8 +24,8 @@ typedef struct {
   // Found out on the way.
   //
   BOOLEAN Running; ///< It already runs, without a cache.
-  START_KIND Kind;
   BOOLEAN Checked; ///< See ATTACHED_CHECKED.
+  START_KIND Kind;
 } START;
 
 /**

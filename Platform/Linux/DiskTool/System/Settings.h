@@ -37,8 +37,10 @@ typedef struct {
   UINTN Count;
 } LIVE_BACKINGS;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument names a new variable.
 #define FOR_EACH_BACKING(Live, List)                                                                                   \
   for (LIVE_BACKING *Live = (List).Items; (Live) < (List).Items + (List).Count; (Live)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 WORD
 SettingRead (IN CONST CHAR8 *Member, IN CONST CHAR8 *Attribute);

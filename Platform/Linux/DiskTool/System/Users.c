@@ -6,6 +6,7 @@
 
 #include "System/Users.h"
 #include "Common/Refusal.h"
+#include "System/Settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -144,7 +145,7 @@ Stop (IN CONST TARGET *Target OPTIONAL, IN CONST CHAR8 *Switch)
     return TRUE;
   }
 
-  SystemWrite (TargetAttribute (Target, Switch), "1");
+  SettingWrite (Target->Name.Text, Switch, "1");
   for (UINTN Poll = 0; Poll < STOP_POLLS; Poll++) {
     if (!UsersIncludeBcache (Target) && !IsBusy (Target->Path)) {
       return TRUE;
@@ -160,5 +161,5 @@ Stop (IN CONST TARGET *Target OPTIONAL, IN CONST CHAR8 *Switch)
 BOOLEAN
 UsersStop (IN CONST TARGET *Cache OPTIONAL, IN CONST TARGET *Backing)
 {
-  return Stop (Backing, "bcache/stop") && Stop (Cache, "bcache/set/stop");
+  return Stop (Backing, "stop") && Stop (Cache, "set/stop");
 }

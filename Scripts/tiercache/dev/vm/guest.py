@@ -1,18 +1,16 @@
 """Run a shell script under a stock kernel, in a busybox initramfs."""
 
 import dataclasses
-import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tiercache import process
 from tiercache.dev.vm import kernels
 from tiercache.dev.vm.initramfs import Initramfs
 from tiercache.dev.vm.machine import Drive, Machine
-from tiercache.dev.vm.session import DEFAULT_TIME_LIMIT, Vm, VmError
+from tiercache.dev.vm.session import DEFAULT_TIME_LIMIT, Vm
 
 # After the first two: leave out what is slow, or can fail, on an emulated or starved CPU.
 # The clock watchdog must stay on: such a CPU can get its TSC calibrated many times too fast.
@@ -34,14 +32,6 @@ wait_for() {
   echo "$1 did not appear"; return 1
 }
 """
-
-
-@dataclass(frozen=True)
-class Result:
-    """What the script printed, with any kernel errors, and how it ended."""
-
-    output: str
-    exit_code: int
 
 
 @dataclass(frozen=True)
@@ -94,19 +84,3 @@ class Guest:
             with Vm(machine, time_limit=time_limit, echo=echo) as vm:
                 vm.expect(r"guest: start\n", fail=r"guest: drive .*\n")
                 yield vm
-
-    def run(
-        self, machine: Machine | Sequence[Drive] = (), *, check: bool = True, time_limit: float = DEFAULT_TIME_LIMIT
-    ) -> Result:
-        """Run the script to its end, and then cut the power: a script that wants a clean stop makes one."""
-        with self.start(machine, time_limit=time_limit) as vm:
-            return finish(vm, check=check)
-
-
-def finish(vm: Vm, *, check: bool = True) -> Result:
-    """Wait for the end of the script on a machine that runs the small guest."""
-    end = vm.expect(r"guest: exit (\d+)\n")
-    result = Result(re.split(r"guest: start\n", vm.output[: end.start()])[-1], int(end[1]))
-    if check and result.exit_code != 0:
-        raise VmError(f"The guest's script failed with status {result.exit_code}.\n{process.tail(result.output, 40)}")
-    return result

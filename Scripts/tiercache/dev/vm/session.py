@@ -3,7 +3,6 @@
 import codecs
 import contextlib
 import fcntl
-import json
 import os
 import re
 import socket
@@ -12,7 +11,6 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
 
 from tiercache import process
 from tiercache.dev.vm import accelerator
@@ -33,7 +31,7 @@ class Vm:
     """Starts QEMU at once. Use it in `with`: leaving the block, or the time limit, cuts the power.
 
     `output` is the console so far without escape sequences or carriage returns, and `raw` is every byte of it.
-    `echo` is given each piece of `output` as it arrives.
+    `echo` is given each piece of `output` as it arrives. `monitor` is a socket that speaks QMP.
     """
 
     def __init__(
@@ -47,7 +45,6 @@ class Vm:
         self._ended = False
         self._expired = False
         self._changed = threading.Condition()
-        self._greeted = False
 
         # setpriv makes QEMU die with us, however we end.
         command = [str(process.which("setpriv", "util-linux")), "--pdeathsig", "KILL"]
@@ -58,8 +55,7 @@ class Vm:
         with contextlib.suppress(PermissionError):
             fcntl.fcntl(screen, fcntl.F_SETPIPE_SZ, 1 << 20)
         self._keyboard, self._screen = os.fdopen(keyboard, "wb", 0), os.fdopen(screen, "rb", 0)
-        self._monitor, monitor = socket.socketpair()
-        self._replies = self._monitor.makefile("rb")
+        self.monitor, monitor = socket.socketpair()
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         command += ["-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console"]
         command += ["-chardev", f"socket,id=qmp,fd={monitor.fileno()}", "-mon", "chardev=qmp,mode=control"]
@@ -82,7 +78,7 @@ class Vm:
 
     def __exit__(self, *_: object) -> None:
         self.power_cut()
-        for resource in (self._replies, self._monitor, self._keyboard, self._screen, self._errors):
+        for resource in (self.monitor, self._keyboard, self._screen, self._errors):
             resource.close()
 
     def expect(self, pattern: str, *, timeout: float | None = None, fail: str | None = None) -> re.Match[str]:
@@ -94,15 +90,15 @@ class Vm:
                 match = wanted.search(self.output, self._position)
                 failure = re.compile(fail, re.MULTILINE).search(self.output, self._position) if fail else None
                 if failure and (match is None or failure.start() < match.start()):
-                    raise self._error(f"The guest printed {failure[0]!r} instead of {pattern!r}.")
+                    raise self.error(f"The guest printed {failure[0]!r} instead of {pattern!r}.")
                 if match:
                     self._position = match.end()
                     return match
                 if self._ended:
-                    raise self._error(f"The machine stopped before it printed {pattern!r}.")
+                    raise self.error(f"The machine stopped before it printed {pattern!r}.")
                 remaining = None if deadline is None else deadline - time.monotonic()
                 if remaining is not None and remaining <= 0:
-                    raise self._error(f"The guest did not print {pattern!r} within {timeout:g} s.")
+                    raise self.error(f"The guest did not print {pattern!r} within {timeout:g} s.")
                 self._changed.wait(remaining)
 
     def send(self, keys: str | bytes) -> None:
@@ -110,26 +106,7 @@ class Vm:
         try:
             self._keyboard.write(keys.encode() if isinstance(keys, str) else keys)
         except OSError:
-            raise self._error("The machine has stopped.") from None
-
-    def qmp(self, command: str, **arguments: Any) -> Any:
-        """Run a QMP command and return its result."""
-        if not self._greeted:
-            self._greeted = True
-            self.qmp("qmp_capabilities")
-        with contextlib.suppress(OSError):
-            self._monitor.sendall(json.dumps({"execute": command, "arguments": arguments}).encode())
-            for line in self._replies:
-                reply = json.loads(line)
-                if "error" in reply:
-                    raise self._error(f"QEMU refused {command}: {reply['error']['desc']}")
-                if "return" in reply:
-                    return reply["return"]
-        raise self._error(f"The machine stopped before it answered {command}.")
-
-    def block_stats(self) -> dict[str, dict[str, Any]]:
-        """QEMU's counters by drive name: rd_bytes, rd_operations, wr_bytes, wr_operations, flush_operations..."""
-        return {each["device"].removesuffix("-drive"): each["stats"] for each in self.qmp("query-blockstats")}
+            raise self.error("The machine has stopped.") from None
 
     def power_cut(self) -> None:
         """Kill QEMU. Requests in flight may be lost; completed writes are not."""
@@ -143,10 +120,17 @@ class Vm:
         try:
             status = self._process.wait(timeout)
         except subprocess.TimeoutExpired:
-            raise self._error(f"The machine was still running after {timeout:g} s.") from None
+            raise self.error(f"The machine was still running after {timeout:g} s.") from None
         self._reader.join()
         if status != 0:
-            raise self._error(f"QEMU ended with status {status}.")
+            raise self.error(f"QEMU ended with status {status}.")
+
+    def error(self, message: str) -> VmError:
+        """An error to raise, with what QEMU and the console said last."""
+        self._errors.seek(0)
+        parts = [message, "It had reached its time limit." if self._expired else ""]
+        parts += [self._errors.read().decode(errors="replace").strip(), process.tail(self.output, 40)]
+        return VmError("\n".join(part for part in parts if part))
 
     def _expire(self) -> None:
         self._expired = True
@@ -173,9 +157,3 @@ class Vm:
             with self._changed:
                 self._ended = True
                 self._changed.notify_all()
-
-    def _error(self, message: str) -> VmError:
-        self._errors.seek(0)
-        parts = [message, "It had reached its time limit." if self._expired else ""]
-        parts += [self._errors.read().decode(errors="replace").strip(), process.tail(self.output, 40)]
-        return VmError("\n".join(part for part in parts if part))
