@@ -7,6 +7,7 @@ import pytest
 
 from Support import demo_pairs, layered, qmp, uefi_shell
 from Support.guest import Guest
+from Support.pairs import copy_sparse
 from Support.setup_page import enter_setup, inspect, with_options, writes
 from Support.setup_screen import ENTER, ESCAPE
 from tiercache import process
@@ -140,7 +141,9 @@ def test_power_cut_halfway_through_a_detach(installed, tmp_path):
         ask_to_detach(setup)
         setup.type_word("DETACH")
         setup.dismiss("Detached.", "demo: ready, no cache")
-        assert filecmp.cmp(before, export(tmp_path / "again.img", installed.backing), shallow=False)
+        # The running machine has its image locked.
+        detached = copy_sparse(installed.backing, tmp_path / "detached.img")
+        assert filecmp.cmp(before, export(tmp_path / "again.img", detached), shallow=False)
         boot_from_menu(setup)
 
 

@@ -10,6 +10,7 @@ from Bench.linux.stacks import WRITEBACK_SETTINGS
 from Support import initramfs_rig, qmp, release
 from Support.hand_off_tables import table
 from Support.initramfs_rig import CLEAN, DATA_OFFSET, DIRTY, INTEGRATION, NONE, STALE, WRITEBACK, WRITETHROUGH
+from Support.pairs import copy_sparse
 from tiercache import process
 from tiercache.system import disktool
 from tiercache.volume.sysfs import parse_amount
@@ -54,7 +55,9 @@ def is_cached(rig, offset):
 
 
 def verdict(rig, tool=None):
-    report = process.run([tool or disktool.path(), "inspect", "--json", rig.image("cache"), rig.image("backing")])
+    # The running guest has its images locked.
+    copies = [copy_sparse(rig.image(name), rig.folder / f"{name}.copy") for name in ("cache", "backing")]
+    report = process.run([tool or disktool.path(), "inspect", "--json", *copies])
     return json.loads(report.stdout)["verdict"]
 
 

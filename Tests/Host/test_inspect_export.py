@@ -89,7 +89,7 @@ def test_names_reach_the_terminal_and_json_as_plain_text(tmp_path):
     pair, _, _ = generate(tmp_path)
     backing = pair.backing.rename(tmp_path / 'a "b\\ \x1b[2J\n\u00e9.img')
     assert "\x1b" not in tiercache("inspect", backing).stdout
-    assert json.loads(tiercache("inspect", "--json", backing).stdout)["members"][0]["path"].endswith('"b\\ ?[2J???.img')
+    assert json.loads(tiercache("inspect", "--json", backing).stdout)["members"][0]["path"] == str(backing)
 
 
 @pytest.mark.parametrize("content", [b"", b"short", bytes(MIB)], ids=["empty", "short", "blank"])

@@ -6,13 +6,14 @@ from tiercache.commands import Subparsers, add_command
 
 _DETAILS = """\
 The image is a plain disk, as a boot loader would see it. The devices are only read, and must not be in use.
-With --salvage, each range that may be old or wrong is listed as "uncertain OFFSET LENGTH", in bytes.
+With --salvage, each range that may be old or wrong is listed as "uncertain OFFSET LENGTH", in bytes,
+on standard output and in OUT.uncertain. OUT gets its name only when it is complete.
 
-exit codes: 0 exported; 1 refused or failed; 2 bad arguments; 3 salvaged, with uncertain ranges
+exit codes: 0 an exact copy; 1 refused or failed; 2 bad arguments; 3 salvaged, with uncertain ranges
 
 examples:
   tiercache export /dev/nvme1n1 /dev/nvme0n1 disk.img
-  tiercache export --salvage fast.img slow.img rescued.img >uncertain.txt
+  tiercache export --salvage fast.img slow.img rescued.img
   tiercache export --salvage slow.img rescued.img       if the fast drive is lost
 """
 

@@ -29,6 +29,7 @@ _HOLDS = {
     "rst": "an Intel RST volume",
     "cache": "a cache",
     "backing": "a volume",
+    "overwritten": "a volume whose superblock was overwritten (see `tiercache mend`)",
     "unreadable": "unknown (cannot be read; try as root)",
 }
 
@@ -48,11 +49,24 @@ def _run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _with_partner(role: str, set_uuid: str | None, drives: list[Drive]) -> str:
+    wanted, link = ("backing", "for") if role == "cache" else ("cache", "cached by")
+    for other in drives:
+        if any((member["role"], member["set_uuid"]) == (wanted, set_uuid) for member in other["members"]):
+            return f"{_HOLDS[role]} {link} {other['path']}"
+    return _HOLDS[role]
+
+
 def _holds(drive: Drive, drives: list[Drive]) -> str:
-    partners = [other for other in drives if other is not drive and other["set_uuid"] == drive["set_uuid"]]
     text = _HOLDS[drive["holds"]]
-    if drive["set_uuid"] and partners:
-        text += f" {'for' if drive['holds'] == 'cache' else 'cached by'} {partners[0]['path']}"
+    if drive["holds"] in ("cache", "backing"):
+        text = _with_partner(drive["holds"], drive["set_uuid"], drives)
+    else:
+        for member in drive["members"]:
+            if member["partition"]:
+                text += (
+                    f"; partition {member['partition']}: {_with_partner(member['role'], member['set_uuid'], drives)}"
+                )
     return f"the driver, and {text}" if drive["has_driver"] else text
 
 

@@ -33,8 +33,10 @@ def _candidates(found: Scan) -> list[tuple[Drive, Drive]]:
 
 
 def _propose(found: Scan) -> Proposal | None:
-    sets = [drive["set_uuid"] for drive in found["drives"] if drive["set_uuid"]]
+    sets = [member["set_uuid"] for drive in found["drives"] for member in drive["members"]]
     for cache, backing in _candidates(found):
+        if any(drive["members"] and drive["holds"] in ("gpt", "mbr") for drive in (cache, backing)):
+            continue
         in_use = backing["set_uuid"] is not None and sets.count(backing["set_uuid"]) > 1
         foreign = cache["holds"] == "cache" and backing["holds"] != "backing"
         if backing["holds"] in _COMMAND_FOR and cache["holds"] not in ("rst", "backing") and not (in_use or foreign):

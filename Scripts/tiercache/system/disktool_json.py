@@ -40,6 +40,14 @@ class Health(TypedDict):
     critical_warning_bits: int | None
 
 
+class Member(TypedDict):
+    """A bcache superblock in a drive. Partition 0 is the whole drive."""
+
+    partition: int
+    role: str
+    set_uuid: str
+
+
 class Drive(TypedDict):
     path: str
     model: str | None
@@ -51,6 +59,7 @@ class Drive(TypedDict):
     holds: str
     has_driver: bool
     set_uuid: str | None
+    members: list[Member]
 
 
 class Module(TypedDict):

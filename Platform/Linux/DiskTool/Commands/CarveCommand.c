@@ -37,7 +37,7 @@ Open (IN CONST OPTIONS *Options, OUT TARGET *Drive, OUT TARGET *Esp)
 
   // A drive that bcache holds cannot be opened to write. It is refused for its superblock, which says more.
   return TargetCheckSurroundings (Drive) && UsersCheckIdle (Drive) && TargetOpen (Esp, TargetToLook) &&
-         TargetOpen (Drive, (Options->DryRun || UsersIncludeBcache (Drive)) ? TargetToLook : TargetToWrite);
+         TargetOpen (Drive, (Options->DryRun || UsersIncludeBcache (Drive)) ? TargetToRehearse : TargetToWrite);
 }
 
 STATIC int

@@ -10,15 +10,34 @@
 
 #include "Commands/Commands.h"
 #include "Common/Json.h"
-#include "Rescue/Pair.h"
+#include "Rescue/Diagnosis.h"
 
 STATIC CONST CHAR8 *CONST mRoles[] = { "unknown", "cache", "backing" };
 
 /** The initramfs stops the boot at a root volume that firmware opened read-only. **/
 STATIC BOOLEAN
-WouldBoot (IN CONST VOLUME *Volume)
+WouldBoot (IN CONST PAIR *Pair)
 {
-  return VolumeIsReadable (Volume) && (Volume->Verdict != VerdictReadOnly);
+  return VolumeIsReadable (&Pair->Volume) && (Pair->Volume.Verdict != VerdictReadOnly) && !Pair->Overwritten;
+}
+
+/** Firmware does not look for a volume that has lost its superblock. **/
+STATIC CONST CHAR8 *
+VerdictName (IN CONST PAIR *Pair)
+{
+  return VolumeVerdictName (Pair->Overwritten ? VerdictNotClaimed : Pair->Volume.Verdict);
+}
+
+STATIC BOOLEAN
+IsOverwritten (IN CONST PAIR *Pair, IN CONST BCACHE_MEMBER *Member)
+{
+  return Pair->Overwritten && (Member == Pair->Volume.Backing);
+}
+
+STATIC BOOLEAN
+KnowsDirtyBytes (IN CONST PAIR *Pair)
+{
+  return VolumeIsReadable (&Pair->Volume) && (!Pair->Overwritten || Pair->CacheAnswered);
 }
 
 STATIC BOOLEAN
@@ -28,15 +47,19 @@ IsInVolume (IN CONST VOLUME *Volume, IN CONST BCACHE_MEMBER *Member)
 }
 
 STATIC VOID
-WriteMemberJson (IN CONST VOLUME *Volume, IN CONST BCACHE_MEMBER *Member)
+WriteMemberJson (IN CONST PAIR *Pair, IN CONST PAIR_MEMBER *Found)
 {
+  CONST VOLUME *Volume = &Pair->Volume;
+  CONST BCACHE_MEMBER *Member = &Found->Member;
+
   JsonOpen (NULL, '{');
-  JsonString ("path", Member->Device->Name);
+  JsonString ("path", Found->Path);
+  JsonNumber ("partition", Found->Partition);
   JsonNumber ("bytes", Member->Device->Size);
   JsonString ("role", mRoles[Member->Role]);
-  JsonString ("superblock", BcacheStatusName (Member->Status));
+  JsonString ("superblock", IsOverwritten (Pair, Member) ? "overwritten" : BcacheStatusName (Member->Status));
   JsonBoolean ("in_volume", IsInVolume (Volume, Member));
-  if (Member->Status == BcacheOk) {
+  if ((Member->Status == BcacheOk) && !IsOverwritten (Pair, Member)) {
     JsonNumber ("version", Member->Version);
     JsonUuid ("device_uuid", Member->DeviceUuid);
     JsonUuid ("set_uuid", Member->SetUuid);
@@ -89,12 +112,12 @@ WriteJson (IN CONST PAIR *Pair)
   VolumeName (Volume, Name, sizeof (Name));
   JsonOpen (NULL, '{');
   JsonString ("name", (Volume->Verdict != VerdictNotClaimed) ? Name : NULL);
-  JsonString ("verdict", VolumeVerdictName (Volume->Verdict));
-  JsonString ("cause", BcacheStatusName (Volume->Cause));
-  JsonString ("message", Pair->Message);
-  JsonBoolean ("boots", WouldBoot (Volume));
+  JsonString ("verdict", VerdictName (Pair));
+  JsonString ("cause", Pair->Overwritten ? "overwritten" : BcacheStatusName (Volume->Cause));
+  JsonString ("message", Diagnose (Pair));
+  JsonBoolean ("boots", WouldBoot (Pair));
   WriteNumberOrNull ("volume_bytes", Size != 0, Size);
-  WriteNumberOrNull ("dirty_bytes", VolumeIsReadable (Volume), Volume->Figures.DirtyBytes);
+  WriteNumberOrNull ("dirty_bytes", KnowsDirtyBytes (Pair), Volume->Figures.DirtyBytes);
   if (Volume->Map != NULL) {
     WriteFiguresJson (&Volume->Figures);
   } else {
@@ -103,7 +126,7 @@ WriteJson (IN CONST PAIR *Pair)
 
   JsonOpen ("members", '[');
   for (UINTN Index = 0; Index < Pair->Count; Index++) {
-    WriteMemberJson (Volume, &Pair->Members[Index]);
+    WriteMemberJson (Pair, &Pair->Members[Index]);
   }
 
   JsonClose (']');
@@ -111,14 +134,17 @@ WriteJson (IN CONST PAIR *Pair)
 }
 
 STATIC VOID
-PrintMember (IN CONST VOLUME *Volume, IN CONST BCACHE_MEMBER *Member)
+PrintMember (IN CONST PAIR *Pair, IN CONST BCACHE_MEMBER *Member)
 {
+  CONST VOLUME *Volume = &Pair->Volume;
   CHAR8 Line[256];
   TEXT Text = TextStart (Line, sizeof (Line));
 
   TextAppendSize (&Text, Member->Device->Size);
   TextAppend (&Text, ", ");
-  if (Member->Status != BcacheOk) {
+  if (IsOverwritten (Pair, Member)) {
+    TextAppend (&Text, "superblock overwritten");
+  } else if (Member->Status != BcacheOk) {
     TextAppend (&Text, BcacheStatusText (Member->Status));
   } else if (Member->Role == BcacheRoleBacking) {
     TextAppend (&Text, BcacheModeName (Member->Mode));
@@ -139,17 +165,17 @@ PrintReport (IN CONST PAIR *Pair)
   CHAR8 Dirty[32];
   TEXT Text = TextStart (Dirty, sizeof (Dirty));
 
-  if (VolumeIsReadable (Volume)) {
+  if (KnowsDirtyBytes (Pair)) {
     TextAppendSize (&Text, Volume->Figures.DirtyBytes);
   } else {
     TextAppend (&Text, "unknown");
   }
 
-  printf ("TierCache: %s\n", Pair->Message);
-  printf ("  verdict  %s: would %sboot\n", VolumeVerdictName (Volume->Verdict), WouldBoot (Volume) ? "" : "not ");
+  printf ("TierCache: %s\n", Diagnose (Pair));
+  printf ("  verdict  %s: would %sboot\n", VerdictName (Pair), WouldBoot (Pair) ? "" : "not ");
   printf ("  dirty    %s\n", Dirty);
   for (UINTN Index = 0; Index < Pair->Count; Index++) {
-    PrintMember (Volume, &Pair->Members[Index]);
+    PrintMember (Pair, &Pair->Members[Index].Member);
   }
 }
 
@@ -158,24 +184,25 @@ InspectCommand (int Count, char **Arguments)
 {
   BOOLEAN Json = (Count > 1) && (strcmp (Arguments[1], "--json") == 0);
   int First = Json ? 2 : 1;
-  PAIR Pair;
+  PAIR *Pair;
   int Code;
 
   if (Count == First) {
     return ShowUsage ();
   }
 
-  if (!PairOpen (&Pair, Arguments + First, (UINTN)(Count - First), 0, VolumeChoiceNone)) {
+  Pair = PairOpen (Arguments + First, (UINTN)(Count - First), VolumeChoiceNone);
+  if (Pair == NULL) {
     return ShowRefusal (EXIT_USAGE);
   }
 
   if (Json) {
-    WriteJson (&Pair);
+    WriteJson (Pair);
   } else {
-    PrintReport (&Pair);
+    PrintReport (Pair);
   }
 
-  Code = WouldBoot (&Pair.Volume) ? 0 : EXIT_REFUSED;
-  PairClose (&Pair);
+  Code = WouldBoot (Pair) ? 0 : EXIT_REFUSED;
+  PairClose (Pair);
   return Code;
 }

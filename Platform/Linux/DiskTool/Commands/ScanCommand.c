@@ -7,6 +7,7 @@
 #include "Commands/Commands.h"
 #include "Common/Contents.h"
 #include "Common/Json.h"
+#include "Common/Overwritten.h"
 #include "Common/Places.h"
 #include "Common/Refusal.h"
 #include "System/DriveList.h"
@@ -47,6 +48,11 @@ Classify (IN BCACHE_DEVICE *Device, IN OUT SURVEY *Survey, OUT GPT *Table)
   if ((BcacheProbe (Device, &Member) != BcacheNotBcache) && (Member.Role != BcacheRoleUnknown)) {
     CopyMem (Survey->SetUuid, Member.SetUuid, BCACHE_UUID_SIZE);
     return (Member.Role == BcacheRoleCache) ? "cache" : "backing";
+  }
+
+  if (OverwrittenFind (Device, &Member)) {
+    CopyMem (Survey->SetUuid, Member.SetUuid, BCACHE_UUID_SIZE);
+    return "overwritten";
   }
 
   switch (GptRead (Device, Table)) {

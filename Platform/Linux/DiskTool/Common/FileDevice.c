@@ -5,13 +5,15 @@
 **/
 
 #include "Common/FileDevice.h"
+#include "Common/Letters.h"
+#include "Common/Lock.h"
 #include "Common/Refusal.h"
 
 #include <Library/BaseMemoryLib.h>
-#include <Library/TextLib.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -126,21 +128,36 @@ STATIC CONST CHAR8 *
 AdviceFor (IN int Error)
 {
   if (Error == EBUSY) {
-    return ". It is mounted or part of a running volume: use 'tiercache status', or work from a live system";
+    return ". It or one of its partitions is mounted, part of a running volume, or in use by another command. Name "
+           "only the bcache partition, use 'tiercache status', or work from a live system";
   }
 
   return (Error == EACCES) ? ". Run as root, or check its permissions" : "";
 }
 
+STATIC BOOLEAN
+LockIfImage (IN CONST FILE_DEVICE *File, IN UINT32 Flags)
+{
+  if (!S_ISREG (File->Identity.st_mode)) {
+    return TRUE;
+  }
+
+  if ((Flags & FILE_DEVICE_REHEARSE) != 0) {
+    return LockImage (File->Descriptor, File->Name, LockToRehearse);
+  }
+
+  return ((Flags & FILE_DEVICE_SHARED) != 0) ||
+         LockImage (File->Descriptor, File->Name, ((Flags & FILE_DEVICE_WRITE) != 0) ? LockToWrite : LockToRead);
+}
+
 BOOLEAN
 FileDeviceOpen (OUT FILE_DEVICE *File, IN CONST CHAR8 *Path, IN UINT32 Flags)
 {
-  TEXT Name;
   int Mode = O_CLOEXEC | (((Flags & FILE_DEVICE_WRITE) != 0) ? O_RDWR : O_RDONLY);
 
   memset (File, 0, sizeof (*File));
-  Name = TextStart (File->Name, sizeof (File->Name));
-  TextAppendUntrusted (&Name, Path, strlen (Path));
+  (void)snprintf (File->Name, sizeof (File->Name), "%s", Path);
+  LettersMakePlain (File->Name, FALSE);
   File->Descriptor = -1;
   File->Device.Name = File->Name;
   File->Device.ReadOnly = (Flags & FILE_DEVICE_WRITE) == 0;
@@ -163,11 +180,17 @@ FileDeviceOpen (OUT FILE_DEVICE *File, IN CONST CHAR8 *Path, IN UINT32 Flags)
       File->Device.Write = WriteDirect;
     }
 
-    File->Descriptor = open (Path, Mode);
+    // The name may have gone to a FIFO since it was looked up.
+    File->Descriptor = open (Path, S_ISREG (File->Identity.st_mode) ? Mode | O_NONBLOCK : Mode);
   }
 
   if ((File->Descriptor < 0) || !MeasureDevice (File)) {
     RefusalSet ("cannot open %s: %s%s.", File->Name, strerror (errno), AdviceFor (errno));
+    FileDeviceClose (File);
+    return FALSE;
+  }
+
+  if (!LockIfImage (File, Flags)) {
     FileDeviceClose (File);
     return FALSE;
   }

@@ -8,20 +8,22 @@
 #define FILE_DEVICE_H_
 
 #include <Library/BcacheLib.h>
+#include <limits.h>
 #include <sys/stat.h>
 
-#define FILE_DEVICE_WRITE  0x1U
-#define FILE_DEVICE_SHARED 0x2U ///< Open a block device even if it is mounted or held by the kernel.
-#define FILE_DEVICE_DIRECT 0x4U ///< Bypass the page cache of a block device. Buffers need no alignment.
+#define FILE_DEVICE_WRITE    0x1U
+#define FILE_DEVICE_SHARED   0x2U ///< Take no lock and heed none: for a glance, or a member that the kernel holds.
+#define FILE_DEVICE_DIRECT   0x4U ///< Bypass the page cache of a block device. Buffers need no alignment.
+#define FILE_DEVICE_REHEARSE 0x8U ///< With FILE_DEVICE_SHARED, for a dry run: an image must be free to write even so.
 
 typedef struct {
   BCACHE_DEVICE Device; ///< An image file has 512-byte blocks.
   int Descriptor;
   struct stat Identity;
-  CHAR8 Name[160];
+  CHAR8 Name[PATH_MAX]; ///< The path, without control codes.
 } FILE_DEVICE;
 
-/** Opens a device, which must then stay where it is in memory. Leaves a refusal if it cannot. **/
+/** Opens and locks a device (see Lock.h), which must then stay where it is in memory. Leaves a refusal if it cannot. **/
 BOOLEAN
 FileDeviceOpen (OUT FILE_DEVICE *File, IN CONST CHAR8 *Path, IN UINT32 Flags);
 

@@ -5,6 +5,7 @@
 **/
 
 #include "Common/Json.h"
+#include "Common/Letters.h"
 
 #include <Library/TextLib.h>
 #include <stdio.h>
@@ -16,13 +17,17 @@ STATIC VOID
 WriteQuoted (IN CONST CHAR8 *Text)
 {
   putchar ('"');
-  for (CONST UINT8 *Byte = (CONST UINT8 *)Text; *Byte != 0; Byte++) {
-    if ((*Byte == '"') || (*Byte == '\\')) {
-      printf ("\\%c", *Byte);
-    } else if (*Byte < ' ') {
-      printf ("\\u%04x", *Byte);
+  while (*Text != '\0') {
+    UINT32 Letter = LetterNext (&Text);
+
+    if ((Letter == '"') || (Letter == '\\')) {
+      printf ("\\%c", (int)Letter);
+    } else if ((Letter >= ' ') && (Letter <= '~')) {
+      putchar ((int)Letter);
+    } else if (Letter <= 0xFFFF) {
+      printf ("\\u%04x", Letter);
     } else {
-      putchar ((*Byte <= '~') ? *Byte : '?');
+      printf ("\\u%04x\\u%04x", 0xD800 + ((Letter - 0x10000) >> 10), 0xDC00 + (Letter & 0x3FF));
     }
   }
 

@@ -17,7 +17,7 @@ JsonOpen (IN CONST CHAR8 *Key OPTIONAL, IN CHAR8 Bracket);
 VOID
 JsonClose (IN CHAR8 Bracket);
 
-/** Writes a string, or null. Bytes past ASCII become '?', so the output is valid whatever the input. **/
+/** Writes a string, or null. The output is ASCII, and Python's os.fsencode() gives back every byte of a path. **/
 VOID
 JsonString (IN CONST CHAR8 *Key OPTIONAL, IN CONST CHAR8 *Value OPTIONAL);
 

@@ -6,6 +6,7 @@
 
 #include "Common/Plan.h"
 #include "Common/Device.h"
+#include "Common/Letters.h"
 #include "Common/Progress.h"
 #include "Common/Refusal.h"
 
@@ -111,6 +112,7 @@ AppendLine (IN OUT PLAN *Plan, IN UINTN Step, IN CONST CHAR8 *Format, IN va_list
   Append (Plan, ItemLine, 0)->Line = Plan->Outline.LineCount++;
   Line->Step = Step;
   vsnprintf (Line->Text, sizeof (Line->Text), Format, Arguments);
+  LettersMakePlain (Line->Text, TRUE);
   PlanBind (Plan, Line->Text, strlen (Line->Text));
 }
 

@@ -12,9 +12,10 @@
 #define PLAN_H_
 
 #include <Library/BcacheLib.h>
+#include <limits.h>
 #include <stdio.h>
 
-#define PLAN_TEXT_SIZE  1024
+#define PLAN_TEXT_SIZE  (3 * PATH_MAX)
 #define PLAN_MAX_LINES  20
 #define PLAN_MAX_RANGES 32
 #define PLAN_ID_SIZE    17

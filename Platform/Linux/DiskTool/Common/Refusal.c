@@ -5,8 +5,8 @@
 **/
 
 #include "Common/Refusal.h"
+#include "Common/Letters.h"
 
-#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,12 +26,7 @@ RefusalSet (IN CONST CHAR8 *Format, ...)
   va_end (Arguments);
 
   // A path may hold a terminal's control codes.
-  for (CHAR8 *Letter = Text; *Letter != '\0'; Letter++) {
-    if (iscntrl ((UINT8)*Letter) && (*Letter != '\n')) {
-      *Letter = '?';
-    }
-  }
-
+  LettersMakePlain (Text, TRUE);
   memcpy (mRefusal, Text, strlen (Text) + 1);
 }
 

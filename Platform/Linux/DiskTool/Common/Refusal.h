@@ -9,7 +9,8 @@
 
 #include <Base.h>
 
-#define REFUSAL_SIZE 2048
+/// Has room for three paths of the greatest length.
+#define REFUSAL_SIZE 16384
 
 /** Records the cause and the way forward. **/
 VOID

@@ -6,16 +6,13 @@
 
 #include <Library/BaseMemoryLib.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "Common/Progress.h"
 #include "Common/Refusal.h"
 #include "Rescue/Export.h"
+#include "Rescue/NewFile.h"
 
 #define CHUNK_SIZE SIZE_1MB
 
@@ -23,7 +20,10 @@ typedef struct {
   VOLUME *Volume;
   BOOLEAN Salvage;
   EXPORT_UNCERTAIN Report;
-  int Output;
+  CONST CUT_OFF *CutOff;
+  NEW_FILE Image;
+  NEW_FILE List; ///< Open only for salvage.
+  int ListError;
   UINT64 UncertainBytes;
   UINT64 PendingStart; ///< The uncertain range that is not yet listed, because it may still grow.
   UINT64 PendingEnd;
@@ -35,13 +35,22 @@ STATIC VOID
 ListPendingRange (IN OUT EXPORT *Export)
 {
   if (Export->PendingEnd > Export->PendingStart) {
-    Export->Report (Export->PendingStart, Export->PendingEnd - Export->PendingStart);
+    UINT64 Length = Export->PendingEnd - Export->PendingStart;
+
+    Export->Report (Export->PendingStart, Length);
+    if (dprintf (Export->List.Descriptor, EXPORT_LIST_LINE, Export->PendingStart, Length) < 0) {
+      Export->ListError = errno;
+    }
   }
 }
 
 STATIC VOID
 NoteUncertain (IN OUT EXPORT *Export, IN UINT64 Offset, IN UINT64 Length)
 {
+  if (Length == 0) {
+    return;
+  }
+
   if (Offset > Export->PendingEnd) {
     ListPendingRange (Export);
     Export->PendingStart = Offset;
@@ -63,7 +72,7 @@ WriteSparse (IN CONST EXPORT *Export, IN UINT64 Offset, IN UINTN Length)
       End = MIN (End + SIZE_4KB, Length);
     }
 
-    if (!WriteFully (Export->Output, Offset + Start, End - Start, mChunk + Start)) {
+    if (!WriteFully (Export->Image.Descriptor, Offset + Start, End - Start, mChunk + Start)) {
       return FALSE;
     }
   }
@@ -119,7 +128,9 @@ STATIC UINT64
 EmptyLength (IN CONST EXPORT *Export, IN UINT64 Offset)
 {
   CONST BCACHE_MEMBER *Backing = Export->Volume->Backing;
-  UINT64 Hole = FileDeviceHole (BASE_CR (Backing->Device, FILE_DEVICE, Device), Backing->DataOffset + Offset);
+  UINT64 InFile = Backing->DataOffset + Offset;
+  CONST FILE_DEVICE *File = FileDeviceOf (WindowUnwrap (Backing->Device, &InFile));
+  UINT64 Hole = FileDeviceHole (File, InFile);
   BCACHE_EXTENT Extent;
 
   Hole = MIN (Hole, Backing->VolumeSize - Offset) & ~(UINT64)(CHUNK_SIZE - 1);
@@ -133,19 +144,9 @@ EmptyLength (IN CONST EXPORT *Export, IN UINT64 Offset)
 }
 
 STATIC BOOLEAN
-FailToWrite (IN CONST CHAR8 *Path)
-{
-  return REFUSE ("cannot write %s: %s.", Path, strerror (errno));
-}
-
-STATIC BOOLEAN
-CopyVolume (IN OUT EXPORT *Export, IN CONST CHAR8 *Path)
+CopyVolume (IN OUT EXPORT *Export)
 {
   UINT64 Size = Export->Volume->Backing->VolumeSize;
-
-  if (ftruncate (Export->Output, (off_t)Size) != 0) {
-    return FailToWrite (Path);
-  }
 
   for (UINT64 Offset = 0, Length = 0; Offset < Size; Offset += Length) {
     ShowProgress ("Exporting", Offset, Size);
@@ -165,36 +166,92 @@ CopyVolume (IN OUT EXPORT *Export, IN CONST CHAR8 *Path)
     }
 
     if (!WriteSparse (Export, Offset, (UINTN)Length)) {
-      return FailToWrite (Path);
+      return NewFileFail (&Export->Image);
     }
   }
 
   ShowProgress ("Exporting", Size, Size);
-  ListPendingRange (Export);
-  return (fsync (Export->Output) == 0) || FailToWrite (Path);
+  return TRUE;
 }
 
-/** The image gets its name only when it is whole, so that an interrupted export cannot pass for one. **/
+/** Adds what the cache holds of the end that the slow drive has lost. The rest of that end stays zero. **/
+STATIC BOOLEAN
+CopyCutOff (IN OUT EXPORT *Export)
+{
+  BCACHE_MAP *Map = Export->CutOff->Map;
+  UINT64 Offset = Export->Volume->Backing->VolumeSize;
+  UINT64 End = Offset + Export->CutOff->Length;
+  BCACHE_EXTENT Extent;
+
+  NoteUncertain (Export, Offset, End - Offset);
+  for (; (Map != NULL) && (BcacheLookup (Map, Offset, End - Offset, &Extent) == BcacheOk); Offset += Extent.Length) {
+    if (Extent.Place == BcachePlaceBacking) {
+      continue;
+    }
+
+    Extent.Length = MIN (Extent.Length, CHUNK_SIZE);
+    if (
+      (BcacheRead (Map, Offset, (UINTN)Extent.Length, mChunk) == BcacheOk) &&
+      !WriteSparse (Export, Offset, (UINTN)Extent.Length)) {
+      return NewFileFail (&Export->Image);
+    }
+  }
+
+  return TRUE;
+}
+
+STATIC BOOLEAN
+SetSize (IN CONST EXPORT *Export)
+{
+  UINT64 Size = Export->Volume->Backing->VolumeSize + Export->CutOff->Length;
+
+  return (ftruncate (Export->Image.Descriptor, (off_t)Size) == 0) || NewFileFail (&Export->Image);
+}
+
+/** The list gets its name first, so that no image is ever seen without it. **/
+STATIC BOOLEAN
+Publish (IN OUT EXPORT *Export)
+{
+  if (Export->UncertainBytes == 0) {
+    return NewFilePublish (&Export->Image);
+  }
+
+  ListPendingRange (Export);
+  errno = Export->ListError;
+  if (Export->ListError != 0) {
+    return NewFileFail (&Export->List);
+  }
+
+  // The long wait for the image's data comes before either name.
+  if (fsync (Export->Image.Descriptor) != 0) {
+    return NewFileFail (&Export->Image);
+  }
+
+  if (!NewFilePublish (&Export->List)) {
+    return FALSE;
+  }
+
+  if (!NewFilePublish (&Export->Image)) {
+    (void)unlink (Export->List.Path);
+    return FALSE;
+  }
+
+  return TRUE;
+}
+
 STATIC BOOLEAN
 WriteImage (IN OUT EXPORT *Export, IN CONST CHAR8 *Path)
 {
-  CHAR8 Partial[PATH_MAX + sizeof (".partial-XXXXXX")];
   BOOLEAN Done;
 
-  // A limit on file sizes is then an error like any other, and the partial image is removed.
-  (void)signal (SIGXFSZ, SIG_IGN);
-  (void)snprintf (Partial, sizeof (Partial), "%s.partial-XXXXXX", Path);
-  Export->Output = mkostemp (Partial, O_CLOEXEC);
-  if (Export->Output < 0) {
-    return FailToWrite (Path);
+  if (!NewFileOpen (&Export->Image, Path)) {
+    return FALSE;
   }
 
-  Done = CopyVolume (Export, Path) && ((rename (Partial, Path) == 0) || FailToWrite (Path));
-  (void)close (Export->Output);
-  if (!Done) {
-    (void)unlink (Partial);
-  }
-
+  // Setting the size finds a file system's limit at once. But a file that a kill could leave behind must stay short.
+  Done = ((Export->Image.Partial[0] != '\0') || SetSize (Export)) && CopyVolume (Export) && CopyCutOff (Export) &&
+         SetSize (Export) && Publish (Export);
+  NewFileClose (&Export->Image);
   return Done;
 }
 
@@ -202,14 +259,29 @@ BOOLEAN
 ExportImage (
   IN PAIR *Pair, IN BOOLEAN Salvage, IN CONST CHAR8 *Path, IN EXPORT_UNCERTAIN Report, OUT UINT64 *UncertainBytes)
 {
-  EXPORT Export = { .Volume = &Pair->Volume, .Salvage = Salvage, .Report = Report };
+  EXPORT Export = { .Volume = &Pair->Volume, .Salvage = Salvage, .Report = Report, .CutOff = &Pair->CutOff };
+  CHAR8 ListPath[PATH_MAX + sizeof (EXPORT_LIST_SUFFIX)];
+  BOOLEAN Guessed = Pair->Overwritten;
   BOOLEAN Done;
 
-  if (Pair->Guessed[0] || Pair->Guessed[1]) {
+  for (UINTN Index = 0; Index < Pair->Count; Index++) {
+    Guessed |= Pair->Members[Index].Guessed;
+  }
+
+  (void)snprintf (ListPath, sizeof (ListPath), "%s" EXPORT_LIST_SUFFIX, Path);
+  if (Salvage && !NewFileOpen (&Export.List, ListPath)) {
+    return FALSE;
+  }
+
+  if (Guessed) {
     NoteUncertain (&Export, 0, Pair->Volume.Backing->VolumeSize);
   }
 
   Done = WriteImage (&Export, Path);
+  if (Salvage) {
+    NewFileClose (&Export.List);
+  }
+
   *UncertainBytes = Export.UncertainBytes;
   return Done;
 }

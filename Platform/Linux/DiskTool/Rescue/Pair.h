@@ -1,5 +1,5 @@
 /** @file
-  Opens one or two devices, in either order, as firmware would find them.
+  Opens one or two drives, in either order, and finds the volume on them as firmware would.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
@@ -10,28 +10,39 @@
 #include <Library/VolumeLib.h>
 
 #include "Common/FileDevice.h"
+#include "Common/Places.h"
+#include "Rescue/CutOff.h"
 
-#define PAIR_MEMBERS 2
+#define PAIR_DRIVES  2
+#define PAIR_MEMBERS (PAIR_DRIVES * PLACES_LIMIT)
+
+/// A member, or a whole drive that holds none.
+typedef struct {
+  BCACHE_MEMBER Member;
+  WINDOW Window;
+  CONST CHAR8 *Path; ///< Of its drive, as it was given.
+  UINT32 Partition;  ///< 0 for the whole drive.
+  BOOLEAN Guessed;   ///< For salvage, the superblock was believed in spite of its checksum.
+  CHAR8 Name[PATH_MAX + 32];
+} PAIR_MEMBER;
 
 typedef struct {
+  UINTN DriveCount;
+  FILE_DEVICE Drives[PAIR_DRIVES];
   UINTN Count;
-  FILE_DEVICE Files[PAIR_MEMBERS];
-  BCACHE_MEMBER Members[PAIR_MEMBERS];
-  BOOLEAN Guessed[PAIR_MEMBERS]; ///< For salvage, the superblock was believed in spite of its checksum.
+  PAIR_MEMBER Members[PAIR_MEMBERS];
   VOLUME Volume;
-  CHAR8 Message[VOLUME_MESSAGE_SIZE];
+  CUT_OFF CutOff;
+  BOOLEAN Overwritten;   ///< The backing has lost its superblock, and Volume is a reconstruction.
+  BOOLEAN CacheAnswered; ///< For such a backing, its cache could be asked for newer data.
 } PAIR;
 
-/**
-  Opens the devices and reaches a verdict. Leaves a refusal where there can be none.
-  Only success needs PairClose().
+/** Opens the drives and reaches a verdict. Returns NULL, with a refusal, where there can be none. **/
+PAIR *
+PairOpen (IN CHAR8 *CONST *Paths, IN UINTN Count, IN VOLUME_CHOICE Choice);
 
-  @param[in] Flags  For FileDeviceOpen().
-**/
-BOOLEAN
-PairOpen (OUT PAIR *Pair, IN CHAR8 *CONST *Paths, IN UINTN Count, IN UINT32 Flags, IN VOLUME_CHOICE Choice);
-
+/** Closes the drives, and frees the pair. **/
 VOID
-PairClose (IN OUT PAIR *Pair);
+PairClose (IN PAIR *Pair);
 
 #endif

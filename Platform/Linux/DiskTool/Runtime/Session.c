@@ -113,7 +113,7 @@ SessionPreview (IN OUT SESSION *Session)
        (TargetFind (&Volume, Node.Text) && TargetOpen (&Volume, TargetToLook));
   Job->LiveVolume = Volume.Device;
   Job->LiveWithCache = UsersFindCache (&Session->Backing).Text[0] != '\0';
-  Ok = Ok && OpenAndPlan (Session, TargetToLook, Job);
+  Ok = Ok && OpenAndPlan (Session, TargetToRehearse, Job);
   Finish (Session, Job);
   TargetClose (&Volume);
   return Ok;

@@ -80,22 +80,11 @@ ImageBlockSize (IN BCACHE_DEVICE *Image)
                                                                                            : BCACHE_SECTOR_SIZE;
 }
 
-STATIC BOOLEAN
-PrepareImage (IN OUT TARGET *Target, IN TARGET_ACCESS Access)
+STATIC VOID
+PrepareImage (IN OUT TARGET *Target)
 {
-  struct flock Lock = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
-
-  // QEMU holds locks of this kind on the images of a running machine.
-  if (
-    (Access == TargetToWrite) && (fcntl (Target->File.Descriptor, F_OFD_SETLK, &Lock) != 0) &&
-    ((errno == EAGAIN) || (errno == EACCES))) {
-    return REFUSE (
-      "%s is busy: another program, such as a virtual machine, has it locked. Stop that first.", Target->Path);
-  }
-
   Target->File.Device.BlockSize = ImageBlockSize (&Target->File.Device);
   Target->File.Device.Size -= Target->File.Device.Size % Target->File.Device.BlockSize;
-  return TRUE;
 }
 
 BOOLEAN
@@ -104,13 +93,13 @@ TargetOpen (IN OUT TARGET *Target, IN TARGET_ACCESS Access)
   // The page cache would widen writes into the partitions, and answer the reads that check them.
   UINT32 Flags = FILE_DEVICE_DIRECT | ((Access == TargetToWrite) ? FILE_DEVICE_WRITE : FILE_DEVICE_SHARED);
 
-  if (!FileDeviceOpen (&Target->File, Target->Path, Flags)) {
+  if (!FileDeviceOpen (
+        &Target->File, Target->Path, Flags | ((Access == TargetToRehearse) ? FILE_DEVICE_REHEARSE : 0))) {
     return FALSE;
   }
 
-  if (TargetIsImage (Target) && !PrepareImage (Target, Access)) {
-    FileDeviceClose (&Target->File);
-    return FALSE;
+  if (TargetIsImage (Target)) {
+    PrepareImage (Target);
   }
 
   // udev leaves a locked drive alone, and so never acts on a half-finished one.

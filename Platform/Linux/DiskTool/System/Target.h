@@ -26,8 +26,9 @@ typedef struct {
 } TARGET;
 
 typedef enum {
-  TargetToLook, ///< Read-only, whoever else uses it.
-  TargetToWrite ///< Exclusive.
+  TargetToLook,     ///< Read-only, whoever else uses it.
+  TargetToRehearse, ///< The same, but an image must be free to write.
+  TargetToWrite     ///< Exclusive.
 } TARGET_ACCESS;
 
 /** Looks a path up. **/
