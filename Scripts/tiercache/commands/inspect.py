@@ -6,6 +6,7 @@ from tiercache.commands import Subparsers, add_command
 
 _DETAILS = """\
 Verifies the whole cache with the firmware's own code, and writes nothing. The devices must not be in use.
+Name whole drives, partitions or images: members in a drive's partitions are found.
 
 exit codes: 0 the volume would boot; 1 it would not; 2 the devices could not be examined
 

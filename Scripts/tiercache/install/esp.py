@@ -14,7 +14,7 @@ from tiercache import process
 from tiercache.errors import TierCacheError
 from tiercache.files import PUBLIC, read, replace, sync
 from tiercache.install.signing import Signer
-from tiercache.system import release
+from tiercache.system import image_lock, release
 from tiercache.units import format_size
 
 FOLDER = "EFI/TierCache"
@@ -109,6 +109,7 @@ class Unmounted:
             return Path(scratch, "file").read_bytes()
 
     def write(self, name: str, content: bytes) -> None:
+        image_lock.require_free_to_write(self.device)
         for folder in reversed(PurePosixPath(name).parents[:-1]):
             if not self._exists(str(folder)):
                 self._mtools("mmd", f"::{folder}")
@@ -126,11 +127,12 @@ class Unmounted:
 
     def remove(self, name: str) -> None:
         if self._exists(name):
+            image_lock.require_free_to_write(self.device)
             self._mtools("mdel", f"::{name}")
             sync(self.device)
 
     def room(self) -> tuple[int, int]:
-        self.device.open("r+b").close()
+        image_lock.require_free_to_write(self.device)
         free = re.findall(r"([\d ]+) bytes free", self._mtools("mdir", "-a", "::", check=False).stdout)
         if not free:
             raise TierCacheError(

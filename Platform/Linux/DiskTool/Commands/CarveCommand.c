@@ -7,6 +7,7 @@
 #include "Commands/Commands.h"
 #include "Commands/Outcome.h"
 #include "Common/LibraryServices.h"
+#include "Common/Places.h"
 #include "Common/Refusal.h"
 #include "Convert/Carve.h"
 #include "System/TargetPlace.h"
@@ -40,6 +41,29 @@ Open (IN CONST OPTIONS *Options, OUT TARGET *Drive, OUT TARGET *Esp)
          TargetOpen (Drive, (Options->DryRun || UsersIncludeBcache (Drive)) ? TargetToRehearse : TargetToWrite);
 }
 
+/** The planner refuses a drive that is a member as a whole, or that is divided already. **/
+STATIC BOOLEAN
+CheckNoMemberInPartition (IN BCACHE_DEVICE *Drive)
+{
+  PLACES Places;
+
+  if (!PlacesFind (Drive, &Places)) {
+    return FALSE;
+  }
+
+  for (CONST PLACE *Place = Places.List; Place < Places.List + Places.Count; Place++) {
+    if ((Place->Partition != 0) && BcacheIsMember (Place->Member.Status) && (PlacesReserved (&Places) == NULL)) {
+      return REFUSE (
+        "Partition %u of %s is part of a cached volume. Run `tiercache disable` first. If that volume is gone for "
+        "good, erase the partition's signature with `wipefs --all`.",
+        Place->Partition,
+        Drive->Name);
+    }
+  }
+
+  return TRUE;
+}
+
 STATIC int
 Carve (IN CONST OPTIONS *Options)
 {
@@ -52,7 +76,7 @@ Carve (IN CONST OPTIONS *Options)
 
   Carving.Drive = Drive.Device;
   Carving.Esp = Esp.Device;
-  Ok = Ok && CarvePlan (&Carving);
+  Ok = Ok && CheckNoMemberInPartition (Drive.Device) && CarvePlan (&Carving);
   if (Ok) {
     TargetBindPlan (&Drive, &Carving.Plan);
     Ok = PlanCheckId (Outcome.Outline, Options->PlanId);

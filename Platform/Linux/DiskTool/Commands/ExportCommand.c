@@ -5,6 +5,7 @@
 **/
 
 #include "Commands/Commands.h"
+#include "Commands/IdlePair.h"
 #include "Common/Letters.h"
 #include "Common/Progress.h"
 #include "Rescue/Diagnosis.h"
@@ -40,7 +41,7 @@ FindObstacle (IN CONST PAIR *Pair, IN BOOLEAN Salvage)
     return NULL;
   }
 
-  return (((Volume->Verdict == VerdictNeedsConsent) && (Volume->Cache != NULL)) ||
+  return (((Volume->Verdict == VerdictNeedsConsent) && (Volume->Cache != NULL) && (Volume->Cause != BcacheTruncated)) ||
           ((Volume->Backing != NULL) && Volume->Backing->Plausible && !Salvage))
            ? ". 'tiercache export --salvage' copies what there is"
            : "";
@@ -117,7 +118,7 @@ ExportCommand (int Count, char **Arguments)
     return EXIT_USAGE;
   }
 
-  Pair = PairOpen (Arguments + First, (UINTN)(Count - First - 1), Salvage ? VolumeChoiceSalvage : VolumeChoiceNone);
+  Pair = IdlePairOpen (Arguments + First, (UINTN)(Count - First - 1), Salvage ? VolumeChoiceSalvage : VolumeChoiceNone);
   if (Pair == NULL) {
     return ShowRefusal (EXIT_USAGE);
   }

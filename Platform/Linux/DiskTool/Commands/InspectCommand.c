@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "Commands/Commands.h"
+#include "Commands/IdlePair.h"
 #include "Common/Json.h"
 #include "Rescue/Diagnosis.h"
 
@@ -191,7 +192,7 @@ InspectCommand (int Count, char **Arguments)
     return ShowUsage ();
   }
 
-  Pair = PairOpen (Arguments + First, (UINTN)(Count - First), VolumeChoiceNone);
+  Pair = IdlePairOpen (Arguments + First, (UINTN)(Count - First), VolumeChoiceNone);
   if (Pair == NULL) {
     return ShowRefusal (EXIT_USAGE);
   }

@@ -11,6 +11,7 @@
 #include <Library/VolumeLib.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define EXIT_NO_TABLE 3
@@ -73,6 +74,7 @@ HandOffCommand (int Count, char **Arguments)
   STATIC HAND_OFF_TABLE Table;
   CONST CHAR8 *File = (Count == 2) ? Arguments[1] : NULL;
   HAND_OFF_STATUS Status;
+  struct stat Identity;
 
   if ((Count > 2) || ((File != NULL) && (File[0] == '-'))) {
     return ShowUsage ();
@@ -80,6 +82,11 @@ HandOffCommand (int Count, char **Arguments)
 
   if ((File != NULL) && (access (File, R_OK) != 0)) {
     Complain ("%s: %s", File, strerror (errno));
+    return EXIT_REFUSED;
+  }
+
+  if ((File != NULL) && (stat (File, &Identity) == 0) && !S_ISREG (Identity.st_mode)) {
+    Complain ("%s is not a file. Name a copy of the firmware's table", File);
     return EXIT_REFUSED;
   }
 

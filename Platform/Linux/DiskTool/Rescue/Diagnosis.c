@@ -13,6 +13,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#define RESTORE_SIZE_ADVICE                                                                                            \
+  "Restoring its size mends that, if the old bytes come back with it: enlarge the partition again, or copy the image " \
+  "again in full"
+
 typedef struct {
   CONST BCACHE_MEMBER *Backing;
   BOOLEAN Any;
@@ -37,6 +41,13 @@ StartWithName (IN CONST VOLUME *Volume)
 {
   VolumeName (Volume, mLine, sizeof (mLine));
   Append (": ");
+}
+
+STATIC CONST CHAR8 *
+LastResort (IN CONST VOLUME *Volume)
+{
+  return (Volume->Verdict == VerdictSalvage) ? "use this copy, in which files may be old or damaged"
+                                             : "'tiercache export --salvage' copies what there is";
 }
 
 STATIC BOOLEAN
@@ -101,11 +112,26 @@ DescribeCutOff (IN CONST PAIR *Pair)
   }
 
   Append (
-    ". The volume is cut short: %s had at least %llu bytes, and now has %llu. Restoring its size mends that, if the "
-    "old bytes come back with it: enlarge the partition again, or copy the image again in full",
+    ". The volume is cut short: %s had at least %llu bytes, and now has %llu. " RESTORE_SIZE_ADVICE,
     Backing->Device->Name,
     Backing->DataOffset + Backing->VolumeSize + Pair->CutOff.Length,
     Backing->Device->Size);
+}
+
+/** Firmware's line advises salvage, or giving the cache up. **/
+STATIC VOID
+DescribeShortCache (IN CONST VOLUME *Volume)
+{
+  CONST BCACHE_MEMBER *Cache = Volume->Cache;
+
+  StartWithName (Volume);
+  Append (
+    "the cache is cut short: %s had at least %llu bytes, and now has %llu. " RESTORE_SIZE_ADVICE ". Only if that is "
+    "not possible, %s",
+    Cache->Device->Name,
+    (UINT64)Cache->BucketCount * Cache->BucketSectors * BCACHE_SECTOR_SIZE,
+    Cache->Device->Size,
+    LastResort (Volume));
 }
 
 /** Firmware sees every drive. We see those that were named, and the cache may be on another. **/
@@ -122,8 +148,7 @@ DescribeAbsentCache (IN CONST PAIR *Pair)
       BcacheStatusText (Volume->Cause),
       (Volume->Backing->State == BcacheStateDirty) ? "the newest data is only in the cache"
                                                    : "writeback mode may have left the last writes in the cache",
-      (Volume->Verdict == VerdictSalvage) ? "use this copy, in which files may be old or damaged"
-                                          : "'tiercache export --salvage' copies what there is");
+      LastResort (Volume));
   }
 }
 
@@ -142,6 +167,12 @@ Diagnose (IN CONST PAIR *Pair)
   DescribeDetach (Pair);
   if (Volume->Cause == BcacheCacheAbsent) {
     DescribeAbsentCache (Pair);
+  }
+
+  if (
+    (Volume->Cause == BcacheTruncated) && (Volume->Backing != NULL) && (Volume->Culprit == Volume->Cache) &&
+    (Volume->Verdict != VerdictDegraded)) {
+    DescribeShortCache (Volume);
   }
 
   if (Pair->CutOff.Length != 0) {

@@ -59,8 +59,8 @@ UsersFindCache (IN CONST TARGET *Backing)
                                       : (WORD){ "" };
 }
 
-STATIC BOOLEAN
-CheckNoLoopDevice (IN CONST TARGET *Image)
+BOOLEAN
+UsersCheckNoLoopDevice (IN CONST CHAR8 *Image)
 {
   glob_t Loops = SystemList (SystemPath (BLOCK_FOLDER "loop*/loop/backing_file"));
   BOOLEAN Busy = FALSE;
@@ -71,11 +71,11 @@ CheckNoLoopDevice (IN CONST TARGET *Image)
     SystemReadBytes (
       SystemPath (BLOCK_FOLDER "%s/loop/backing_file", PathPart (Loops.gl_pathv[Index], 2).Text), File, PATH_MAX);
     File[strcspn (File, "\n")] = '\0';
-    Busy |= IsSameDevice (File, Image->Path);
+    Busy |= IsSameDevice (File, Image);
   }
 
   globfree (&Loops);
-  return !Busy || REFUSE ("%s is busy: a loop device is attached to it. Detach that with losetup first.", Image->Path);
+  return !Busy || REFUSE ("%s is busy: a loop device is attached to it. Detach that with losetup first.", Image);
 }
 
 BOOLEAN
@@ -89,7 +89,7 @@ UsersCheckIdle (IN CONST TARGET *Target OPTIONAL)
   }
 
   if (TargetIsImage (Target)) {
-    return CheckNoLoopDevice (Target);
+    return UsersCheckNoLoopDevice (Target->Path);
   }
 
   Busy =

@@ -23,6 +23,10 @@ UsersFindVolume (IN CONST TARGET *Backing, OUT PATH *Node);
 WORD
 UsersFindCache (IN CONST TARGET *Backing);
 
+/** Refuses an image that a loop device is attached to. **/
+BOOLEAN
+UsersCheckNoLoopDevice (IN CONST CHAR8 *Image);
+
 /** Refuses a target that anything but an unused volume holds. **/
 BOOLEAN
 UsersCheckIdle (IN CONST TARGET *Target OPTIONAL);
