@@ -1,4 +1,4 @@
-"""The jobs on real block devices, under the real kernel, in the small guest."""
+"""The jobs, inspect and export on real block devices, under the real kernel, in the small guest."""
 
 import shutil
 
@@ -236,3 +236,37 @@ def test_a_request_to_enable_is_dropped_where_the_driver_did_not_run(tmp_path):
     [ "$(sum $disk)" = "$before" ] || fail "the disk changed"
     """
     run(REQUESTS + script, Machine(new_module(tmp_path), firmware=STOCK), ["efivarfs"])
+
+
+def test_inspect_and_export_on_whole_drives_that_linux_has_used(tmp_path):
+    script = """
+    head -c 1048576 /dev/zero >/tmp/esp
+    tiercache-disk carve --device $fast --esp /tmp/esp
+    tiercache-disk enable $pair
+    start $disk ${fast}p2
+    keep_dirty
+    dd if=/dev/urandom of=/dev/$volume bs=64k seek=16 count=4 oflag=direct conv=fsync
+    written=$(sum /dev/$volume)
+    says "part of a running volume" export $fast $disk /tmp/out
+    stop ${fast}p2
+    says "only in the cache. Name its fast drive too" export $disk /tmp/out
+    tiercache-disk export $fast $disk /tmp/out
+    [ "$(md5sum </tmp/out)" = "$written" ] || fail "the export differs"
+
+    mke2fs -q -F -t ext4 -O ^has_journal ${fast}p1
+    mount ${fast}p1 /mnt
+    says "Name only the bcache partition" inspect $fast $disk
+    says "would boot" inspect ${fast}p2 $disk
+    umount /mnt
+
+    start $disk ${fast}p2
+    echo 1 >/sys/block/$volume/bcache/writeback_running
+    echo 1 >/sys/block/$volume/bcache/detach
+    until grep -q "no cache" /sys/block/$volume/bcache/state; do sleep 0.1; done
+    sleep 1
+    echo 1 >/sys/block/$volume/bcache/stop
+    stop ${fast}p2
+    says "is a cache that serves no volume" inspect $fast
+    says "is detached and has all the data" inspect $fast $disk
+    """
+    run(script, new_module(tmp_path))
