@@ -129,7 +129,8 @@ def test_a_killed_command_stops_its_worker_and_leaves_no_image(folder, tmp_path_
         "import sys; from tiercache import cli; from tiercache.system import disktool; "
         f"disktool.path = lambda: {str(tool)!r}; sys.exit(cli.main())"
     )
-    with subprocess.Popen([sys.executable, "-c", program, "rescue-image", "-o", "stick.img"]) as command:
+    python = ["env", "--default-signal", sys.executable]  # The tests may run under `nohup`.
+    with subprocess.Popen([*python, "-c", program, "rescue-image", "-o", "stick.img"]) as command:
         worker = os.pidfd_open(int(process.run(["cat", f"{tool}.pid"], timeout=600).stdout))
         command.send_signal(ending)
     killed = ending == signal.SIGKILL
