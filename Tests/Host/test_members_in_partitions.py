@@ -1,12 +1,13 @@
 """Whole drives are named, and the members lie in their partitions."""
 
 import json
+import os
 
 import pytest
 
 from Support.gpt_disks import patch
 from Support.pairs import MIB, SMALL, Pair
-from Support.rescue import generate, tiercache
+from Support.rescue import CLEAN, generate, tiercache, uncertain
 from tiercache import process
 from tiercache.dev.vm import new_image
 from tiercache.system import disktool
@@ -52,6 +53,23 @@ def test_every_reader_finds_both_members(tmp_path, layout, sector):
     result = tiercache("export", fast, slow, pair.reading)
     assert (result.returncode, pair.reading.read_bytes()) == (0, volume)
     assert "salvage" not in result.stderr
+
+
+@pytest.mark.parametrize(("layout", "sector"), [("gpt", 512), ("gpt", 4096), ("mbr", 512)])
+def test_an_image_that_was_cut_short_still_gives_its_member(tmp_path, layout, sector):
+    pair, volume, _ = generate(tmp_path, **CLEAN)
+    slow = drive_around(pair.backing, layout, sector)
+    os.truncate(slow, START + SMALL["backing_size"])
+    assert tiercache("export", pair.cache, slow, pair.reading).returncode == 0
+    assert pair.reading.read_bytes() == volume
+
+    os.truncate(slow, START + MIB)
+    out, left = tmp_path / "out", len(volume) - MIB
+    assert "The volume is cut short" in tiercache("export", pair.cache, slow, out).stderr
+    result = tiercache("export", "--salvage", pair.cache, slow, out)
+    assert (result.returncode, uncertain(result)) == (3, [(left, MIB)])
+    assert out.read_bytes()[:left] == volume[:left]
+    assert "is cut short" in disktool.run(["attach", "--cache", pair.cache, "--backing", slow], check=False).stderr
 
 
 def test_the_cache_of_a_divided_drive_is_found(tmp_path):

@@ -39,7 +39,7 @@ Consider (
   IN UINT64 Size,
   IN BOOLEAN IsReserved)
 {
-  PLACE Found = { .Partition = Partition, .IsReserved = IsReserved };
+  PLACE Found = { .Partition = Partition, .IsReserved = IsReserved, .FullSize = Size };
   PLACE *Place;
 
   if ((Offset >= Drive->Size) || (Offset % Drive->BlockSize != 0)) {
@@ -97,6 +97,50 @@ ConsiderPartitions (IN OUT PLACES *Places, IN BCACHE_DEVICE *Drive, IN int Descr
   return Ok;
 }
 
+/** libblkid sees no GPT on a drive that is smaller than its table says, such as an image that was cut short. **/
+STATIC BOOLEAN
+ConsiderOversizeTable (IN OUT PLACES *Places, IN BCACHE_DEVICE *Drive, IN UINT32 SectorSize)
+{
+  GPT *Table = AllocateOrExit (sizeof (*Table));
+  CONST GPT_HEADER *Header = &Table->Header;
+  WINDOW Window;
+  BCACHE_DEVICE *Whole = WindowOpen (&Window, Drive, 0, Drive->Size);
+  BOOLEAN Ok = TRUE;
+  BOOLEAN Found;
+
+  Whole->BlockSize = SectorSize;
+  Found = (GptReadHeader (Whole, 1, &Table->Header) == GptOk) && (Header->AlternateLba >= Drive->Size / SectorSize) &&
+          (Header->AlternateLba < MAX_UINT64 / SectorSize);
+  if (Found) {
+    Whole->Size = (Header->AlternateLba + 1) * SectorSize;
+    Found = GptRead (Whole, Table) == GptOk;
+  }
+
+  for (UINT32 Index = 0; Ok && Found && (Index < Header->EntryCount); Index++) {
+    CONST GPT_ENTRY *Entry = GptEntry (Table, Index);
+
+    if (Entry != NULL) {
+      Ok = Consider (
+        Places,
+        Drive,
+        Index + 1,
+        Entry->FirstLba * SectorSize,
+        (Entry->LastLba + 1 - Entry->FirstLba) * SectorSize,
+        FALSE);
+    }
+  }
+
+  free (Table);
+  return Ok;
+}
+
+STATIC BOOLEAN
+ConsiderTable (IN OUT PLACES *Places, IN BCACHE_DEVICE *Drive, IN int Descriptor, IN UINT32 SectorSize)
+{
+  return ConsiderPartitions (Places, Drive, Descriptor, SectorSize) &&
+         ((Places->Count != 0) || ConsiderOversizeTable (Places, Drive, SectorSize));
+}
+
 BOOLEAN
 PlacesFind (IN BCACHE_DEVICE *Drive, OUT PLACES *Places)
 {
@@ -113,8 +157,8 @@ PlacesFind (IN BCACHE_DEVICE *Drive, OUT PLACES *Places)
   }
 
   // An image does not tell the sector size of its drive, and an enclosure may change it.
-  return ConsiderPartitions (Places, Drive, File->Descriptor, Drive->BlockSize) &&
-         ((Places->Count != 0) || ConsiderPartitions (Places, Drive, File->Descriptor, OtherSectorSize));
+  return ConsiderTable (Places, Drive, File->Descriptor, Drive->BlockSize) &&
+         ((Places->Count != 0) || ConsiderTable (Places, Drive, File->Descriptor, OtherSectorSize));
 }
 
 CONST PLACE *

@@ -14,6 +14,7 @@
 typedef struct {
   UINT32 Partition;     ///< Its number; 0 for the whole drive.
   BOOLEAN IsReserved;   ///< The cache partition of a drive that `carve` divided. It is listed even without a member.
+  UINT64 FullSize;      ///< As its table gives it. More than the window's size if the drive is cut short.
   WINDOW Window;        ///< Has the offset and the size.
   BCACHE_MEMBER Member; ///< Sound or not. Its device is the window.
 } PLACE;

@@ -44,8 +44,19 @@ SizeInTable (IN VOLUME *Volume)
   return (Header.AlternateLba + 1) * BlockSize;
 }
 
+/** Returns the size that the volume has in a partition of some size. **/
+STATIC UINT64
+SizeInPartition (IN CONST BCACHE_MEMBER *Backing, IN UINT64 PartitionSize)
+{
+  if ((PartitionSize <= Backing->DataOffset) || (PartitionSize >= SEARCH_END)) {
+    return 0;
+  }
+
+  return (PartitionSize - Backing->DataOffset) / Backing->BlockSize * Backing->BlockSize;
+}
+
 VOID
-CutOffMeasure (OUT CUT_OFF *CutOff, IN VOLUME *Volume)
+CutOffMeasure (OUT CUT_OFF *CutOff, IN VOLUME *Volume, IN UINT64 PartitionSize)
 {
   BCACHE_FIGURES Figures;
   BCACHE_EXTENT Extent;
@@ -58,7 +69,8 @@ CutOffMeasure (OUT CUT_OFF *CutOff, IN VOLUME *Volume)
   }
 
   Size = Volume->Backing->VolumeSize;
-  End = MAX (Size, SizeInTable (Volume));
+  End = MAX (SizeInTable (Volume), SizeInPartition (Volume->Backing, PartitionSize));
+  End = MAX (End, Size);
 
   // Opening a map for salvage does not look past the end, and the check that does may not have been reached.
   if (

@@ -16,9 +16,14 @@ typedef struct {
   BCACHE_MEMBER Uncut; ///< The map's backing.
 } CUT_OFF;
 
-/** A backing does not record its size. The signs are dirty data past its end, and a GPT that is larger than it. **/
+/**
+  A backing does not record its size. The signs are dirty data past its end, a GPT in it that is larger than it, and a
+  partition that ends past its drive.
+
+  @param[in] PartitionSize  The backing's size as its drive's partition table gives it, or less.
+**/
 VOID
-CutOffMeasure (OUT CUT_OFF *CutOff, IN VOLUME *Volume);
+CutOffMeasure (OUT CUT_OFF *CutOff, IN VOLUME *Volume, IN UINT64 PartitionSize);
 
 VOID
 CutOffClose (IN OUT CUT_OFF *CutOff);

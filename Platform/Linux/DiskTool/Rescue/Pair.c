@@ -21,6 +21,7 @@ AddMember (IN OUT PAIR *Pair, IN CONST CHAR8 *Path, IN CONST PLACE *Place)
   CONST CHAR8 *Drive = Place->Window.Parent->Name;
 
   *New = (PAIR_MEMBER){ .Member = Place->Member, .Window = Place->Window, .Path = Path, .Partition = Place->Partition };
+  New->FullSize = Place->FullSize;
   if (Place->Partition == 0) {
     (void)snprintf (New->Name, sizeof (New->Name), "%s", Drive);
   } else {
@@ -183,7 +184,7 @@ PairOpen (IN CHAR8 *CONST *Paths, IN UINTN Count, IN VOLUME_CHOICE Choice)
   }
 
   VolumeOpen (&Pair->Volume, &gLibraryServices, Head, Members, Pair->Count, Choice);
-  CutOffMeasure (&Pair->CutOff, &Pair->Volume);
+  CutOffMeasure (&Pair->CutOff, &Pair->Volume, BASE_CR (Head, PAIR_MEMBER, Member)->FullSize);
   return Pair;
 }
 

@@ -22,6 +22,7 @@ typedef struct {
   WINDOW Window;
   CONST CHAR8 *Path; ///< Of its drive, as it was given.
   UINT32 Partition;  ///< 0 for the whole drive.
+  UINT64 FullSize;   ///< As its partition table gives it.
   BOOLEAN Guessed;   ///< For salvage, the superblock was believed in spite of its checksum.
   CHAR8 Name[PATH_MAX + 32];
 } PAIR_MEMBER;

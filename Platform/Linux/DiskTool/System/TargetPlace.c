@@ -79,6 +79,13 @@ EnterPlace (IN OUT TARGET *Target, IN CONST PLACE *Place OPTIONAL)
     return TRUE;
   }
 
+  if (Place->FullSize - Place->Window.Device.Size >= Place->Window.Device.BlockSize) {
+    return REFUSE (
+      "%s is cut short: partition %u ends past its end. Copy it again in full, or run `tiercache export --salvage`.",
+      Target->Path,
+      Place->Partition);
+  }
+
   if (!TargetIsImage (Target)) {
     return EnterPartition (Target, Place->Window.Offset, Place->Window.Device.Size);
   }
