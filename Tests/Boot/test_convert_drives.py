@@ -45,7 +45,7 @@ stop() {
 
 
 def run(script, machine, modules=("bcache", "ext4", "crc32c_generic", "loop"), files=None):
-    programs = [disktool.path(), "sgdisk", "mke2fs"]
+    programs = [disktool.path(), "sgdisk", "gdisk", "mke2fs"]
     return Guest(PRELUDE + script, modules=modules, programs=programs, files=files or {}).run(machine).output
 
 
@@ -176,6 +176,36 @@ def test_a_running_volume_whose_slow_drive_says_stale(tmp_path):
     edit_superblock(stale, {104: (3 << 61).to_bytes(8, "little"), 112: b"\xff" * 8})
     spare = Drive("spare", new_image(tmp_path / "spare", 32 * MIB), bus="sata")
     run(script, [backing, cache, spare], ["bcache"], {"/stale": gpt_disks.read(stale, 4096, 4096)})
+
+
+def test_a_running_volume_is_no_slow_drive_and_can_be_wiped_and_mended(tmp_path):
+    script = """
+    tiercache-disk enable $pair
+    start $disk $fast
+    data=$(sum /dev/${volume}p26)
+    for job in create enable attach disable mend; do
+      for device in /dev/$volume /dev/${volume}p128; do
+        refuses "cannot be a slow drive" $job --cache /dev/disk/spare --backing $device
+      done
+    done
+
+    # The guard marks the running volume stale, and the job must plan the same before and after it stops that.
+    sleep 1
+    tiercache-disk guard
+    [ "$(dd if=$disk bs=4k skip=1 count=1 iflag=direct | od -An -tx1 -j111 -N1)" = " 60" ] || fail "no stale mark"
+    shown=$(tiercache-disk attach $pair --wipe-cache --dry-run --json | sed -n 's/.*"plan_id": "\\(.*\\)".*/\\1/p')
+    says "Erasing: 100%" attach $pair --wipe-cache --plan-id "$shown"
+
+    printf '1\\nw\\ny\\ny\\n' | gdisk $disk
+    refuses "tiercache mend" attach $pair
+    says "is a volume again" mend $pair
+    [ ! -e ${disk}p26 ] || fail "the removed table's partitions are still there"
+    tiercache-disk attach $pair
+    start $disk $fast
+    grep -q clean /sys/block/$volume/bcache/state
+    [ "$(sum /dev/${volume}p26)" = "$data" ] || fail "the data changed"
+    """
+    run(script, [*new_module(tmp_path), Drive("spare", new_image(tmp_path / "spare", 32 * MIB))], ["bcache"])
 
 
 REQUESTS = """

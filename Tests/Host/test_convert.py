@@ -1,68 +1,28 @@
 """create, enable, disable and attach on image files, through the command line."""
 
 import fcntl
-import hashlib
 import io
 import json
 import random
 import struct
 import zlib
-from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 
 from Support import gpt_disks
 from Support.gpt_disks import DATA_OFFSET, MIB, RST_SIGNATURE, make_disk, patch
+from Support.jobs import Pair, superblock
 from Support.power_cuts import Bench
-from tiercache import cli, process
+from tiercache import process
 from tiercache.dev.vm import new_image
 from tiercache.dev.vm.initramfs import find_program
 from tiercache.system import disktool
-
-
-@dataclass
-class Pair:
-    cache: Path
-    backing: Path
-    capfd: pytest.CaptureFixture
-
-    def run(self, job, *options, yes=True):
-        words = [job, "--backing", str(self.backing), *options, *(["--yes"] if yes else [])]
-        words += ["--cache", str(self.cache)] if self.cache else []
-        code = cli.main(words)
-        return code, "".join(self.capfd.readouterr())
-
-    def do(self, job, *options):
-        code, output = self.run(job, *options)
-        assert code == 0, output
-        return output
-
-    def digest(self):
-        return [
-            hashlib.md5(path.read_bytes()).digest() for path in (self.cache, self.backing) if path and path.is_file()
-        ]
-
-    def refuses(self, job, *phrases, options=(), yes=True):
-        before = self.digest()
-        code, output = self.run(job, *options, yes=yes)
-        assert code == 1, output
-        assert all(phrase in output for phrase in phrases), output
-        assert self.digest() == before
-
-    def sgdisk(self, *options):
-        process.run(["sgdisk", *options, self.backing])
 
 
 @pytest.fixture
 def pair(tmp_path, capfd):
     disktool.path()
     return Pair(new_image(tmp_path / "cache.img", 32 * MIB), make_disk(tmp_path / "disk.img"), capfd)
-
-
-def superblock(image):
-    output = process.run([find_program("bcache-super-show"), image]).stdout
-    return dict(line.split(None, 1) for line in output.splitlines() if len(line.split()) > 1)
 
 
 def inner_disk(pair):

@@ -83,7 +83,8 @@ def test_wipe_backing_says_how_much_it_removes(pair):
     backing.write_bytes(b"x" * 10 * MIB)
     said = tool("create", *pair, "--wipe-backing").stdout
     assert "first and last 4 MiB" in said and "the rest is not overwritten" in said
-    assert backing.read_bytes()[8192:] == bytes(4 * MIB - 8192) + b"x" * 2 * MIB + bytes(4 * MIB)
+    assert not any(backing.read_bytes()[8192 : gpt_disks.SPARE])
+    assert backing.read_bytes()[MIB // 2 :] == bytes(7 * MIB // 2) + b"x" * 2 * MIB + bytes(4 * MIB)
 
 
 def test_a_signature_between_blank_ends_needs_consent(cache, pair):
@@ -96,7 +97,7 @@ def test_disable_copies_nothing_onto_a_clean_writethrough_drive(tmp_path):
     """After a power cut, the cache may hold other bytes than the slow drive, which is then the one to believe."""
     pair = kernel_images.get("writethrough").copy(tmp_path)
     disk = make_disk(tmp_path / "disk", size=pair.backing.stat().st_size - MIB)
-    patch(pair.backing, MIB, disk.read_bytes())
+    patch(pair.backing, 8192, bytes(MIB - 8192) + disk.read_bytes())
     edit_superblock(pair.backing, {16: struct.pack("<Q", 4), 184: struct.pack("<Q", 2048)})
     tool("export", pair.cache, pair.backing, tmp_path / "volume")
     partitions = slice(MIB, disk.stat().st_size - 17 * 1024)

@@ -76,7 +76,7 @@ def test_disable_leaves_a_cache_that_it_cannot_read(tmp_path):
     pair = kernel_images.get("writethrough").copy(tmp_path)
     table = new_image(tmp_path / "table", pair.backing.stat().st_size - MIB)
     process.run(["sgdisk", "-n1:2048:+1M", table])
-    patch(pair.backing, MIB, table.read_bytes())
+    patch(pair.backing, 8192, bytes(MIB - 8192) + table.read_bytes())
     edit_superblock(pair.backing, {16: (4).to_bytes(8, "little"), 184: (2048).to_bytes(8, "little")})
     patch(pair.cache, 8192, bytes(MIB))
     before = pair.cache.read_bytes()

@@ -16,7 +16,7 @@ JOBS = ["create", "enable", "disable", "attach", "carve"]
 def tool(*words):
     result = process.run([disktool.path(), *words, "--json"], check=False)
     answer = json.loads(result.stdout)
-    assert list(answer) == ["refusal", "steps", "notes", "plan_id", "result", "changed"]
+    assert list(answer) == ["refusal", "steps", "notes", "plan_id", "result", "changed", "ranges"]
     assert result.returncode == (0 if answer["refusal"] is None else 1)
     return answer, result.stderr
 

@@ -1,14 +1,15 @@
-"""Power is cut at every point of enable, disable and attach, with torn and unflushed writes."""
+"""Power is cut at every point of enable, disable, attach and mend, with torn and unflushed writes."""
 
 import hashlib
 import re
 
 import pytest
 
-from Support import gpt_disks, power_cuts
-from Support.gpt_disks import DATA_OFFSET, MIB
+from Support import gpt_disks, jobs, power_cuts
+from Support.gpt_disks import DATA_OFFSET, MIB, SPARE, SUPERBLOCK
 from Support.guest import Guest
-from Support.power_cuts import BACKING, CACHE, WIPE_CACHE, Bench
+from Support.power_cuts import BACKING, CACHE, FORGET_VOLUME, TRUST_CACHE, WIPE_CACHE, Bench
+from tiercache import process
 from tiercache.dev.vm import module, new_image
 from tiercache.system import disktool
 
@@ -79,7 +80,14 @@ def let_firmware_repair(bench, look, plain):
 def check_cached(bench, table, data):
     look = check_safe(bench, table, data)
     assert look == ("none", "paired", False, None, None, True, table, table)
-    assert not any(gpt_disks.read(bench.backing, 0, 4096) + gpt_disks.read(bench.backing, 4608, DATA_OFFSET - 4608))
+    check_start(bench)
+
+
+def check_start(bench):
+    """Before the volume there is only the superblock, and a spare with the same UUIDs and label."""
+    start = gpt_disks.read(bench.backing, 0, DATA_OFFSET)
+    assert start[SPARE + 48 : SPARE + 112] == start[SUPERBLOCK + 40 : SUPERBLOCK + 104]
+    assert start[:SUPERBLOCK] + start[SUPERBLOCK + 512 : SPARE] == bytes(SPARE - 512)
 
 
 def check_blank(cache):
@@ -194,6 +202,76 @@ def test_attach_can_be_finished_after_any_cut(tmp_path):
         look = check_safe(bench, table, data)
         assert look.state == "stale" or gpt_disks.read(bench.backing, 4096 + 56, 16) != old_set
         bench.finish("attach")
+        check_cached(bench, table, data)
+
+
+def check_mended(bench, table, data):
+    look = check_safe(bench, table, data)
+    assert look == ("none", "unpaired", False, None, None, True, table, table)
+    check_start(bench)
+
+
+@pytest.mark.parametrize("has_spare", [True, False], ids=["spare", "no spare"])
+def test_mend_can_be_finished_after_any_cut(bench, has_spare):
+    plain, table = bench.backing.read_bytes(), bench.look().outer
+    data = contents(bench.backing, table)
+    bench.finish("enable")
+    if not has_spare:
+        jobs.remove_spare(bench.backing)
+    process.run(["fdisk", "--sector-size", str(bench.block), bench.backing], input="g\nn\n7\n\n\nw\n")
+    bench.keep()
+    assert bench.look().state is None
+    for _ in cut_everywhere(bench, "mend", limit=8):
+        look = bench.look()
+        assert (look.inner, contents(bench.backing, table)) == (table, data)
+        # Firmware would "repair" the table over the new superblock.
+        assert not (look.state and look.outer_mbr)
+        bench.finish("mend")
+        check_mended(bench, table, data)
+    bench.finish("mend")
+    bench.finish("disable")
+    assert bench.backing.read_bytes() == plain
+
+
+@pytest.mark.parametrize("label", ["gpt", "dos"])
+def test_mend_of_a_dirty_volume_loses_nothing(tmp_path, label):
+    bench = Bench(*jobs.used_pair(tmp_path), 512)
+    table = bench.look().inner
+    data = contents(bench.backing, table)
+    data[0] = jobs.NEWEST + data[0][len(jobs.NEWEST) :]
+    process.run(["sfdisk", "--wipe=never", bench.backing], input=f"label: {label}\n,\n")
+    for _ in cut_everywhere(bench, "mend", TRUST_CACHE, limit=8):
+        if bench.look().state in ("none", "stale"):
+            assert contents(bench.backing, table) == data
+        bench.finish("mend", TRUST_CACHE)
+        look = check_safe(bench, table, data)
+        assert look.state == {"gpt": "none", "dos": "stale"}[label]
+        assert look[2:] == (False, None, None, True, table, table)
+        assert gpt_disks.read(bench.backing, 0, 512) == bytes(512)
+
+
+def test_a_cache_in_use_can_be_wiped_after_any_cut(tmp_path):
+    bench = Bench(*jobs.used_pair(tmp_path), 512)
+    table = bench.look().inner
+    data = contents(bench.backing, table)
+    data[0] = jobs.NEWEST + data[0][len(jobs.NEWEST) :]
+    for _ in cut_everywhere(bench, "attach", WIPE_CACHE, limit=4):
+        check_safe(bench, table, data)
+        bench.finish("attach", WIPE_CACHE)
+        check_cached(bench, table, data)
+
+
+def test_a_volume_can_be_forgotten_after_any_cut(tmp_path):
+    bench = new_bench(tmp_path, "sgdisk", 512)
+    bench.finish("enable")
+    new_image(bench.cache, 32 * MIB)
+    process.run(["sfdisk", "--wipe=never", bench.backing], input="label: gpt\n2048,4096\n")
+    bench.keep()
+    table = bench.look().outer
+    data = contents(bench.backing, table)
+    for _ in cut_everywhere(bench, "enable", FORGET_VOLUME, limit=4):
+        check_safe(bench, table, data)
+        bench.finish("enable", FORGET_VOLUME)
         check_cached(bench, table, data)
 
 

@@ -11,6 +11,7 @@ from tiercache.dev.vm import new_image
 MIB = 1 << 20
 DATA_OFFSET = MIB // 2
 SUPERBLOCK = 4096
+SPARE = DATA_OFFSET - 4096
 BCACHE_MAGIC = bytes.fromhex("c68573f64e1a45ca8265f57f48ba6d81")
 RST_SIGNATURE = b"Intel Raid ISM Cfg Sig. "
 # Entries 25 to 28 share a sector with the superblock.

@@ -13,7 +13,7 @@ from Support.gpt_disks import BCACHE_MAGIC, DATA_OFFSET, SUPERBLOCK
 from tiercache import process
 
 CACHE, BACKING = 0, 1
-WIPE_CACHE = 1
+WIPE_CACHE, TRUST_CACHE, FORGET_VOLUME = 0x01, 0x10, 0x20
 
 
 @cache

@@ -1,4 +1,4 @@
-"""What create, enable, disable and attach share: their options, and showing the plan before running it."""
+"""What create, enable, disable, attach and mend share: their options, and showing the plan before running it."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ _CONSENTS = {
     "--wipe-backing": "go ahead even if the slow drive holds data, which is then lost",
     "--break-other-systems": "convert a disk with Windows or BitLocker on it, which then cannot start or be read",
     "--discard-dirty": "give up the data that only a lost or damaged fast drive holds",
+    "--trust-cache": "write the fast drive's data back, although the slow drive might be newer",
+    "--forget-volume": "give up a volume that was overwritten, and cache the disk as it is now",
 }
 _RESCUE_ADVICE = """\
 This disk will boot only where the TierCache driver runs. A lost fast drive or a firmware update can take the
@@ -29,7 +31,11 @@ driver away, so make a rescue stick first: `tiercache rescue-image -o rescue.img
 def add_options(parser: argparse.ArgumentParser, kind: Kind, consents: Sequence[str]) -> None:
     """Add the drives, the flags that permit a loss, --dry-run and --yes."""
     parser.add_argument(
-        "--cache", type=Path, required=kind != "disable", metavar="DEV", help="the fast drive, or an image"
+        "--cache",
+        type=Path,
+        required=kind not in ("disable", "mend"),
+        metavar="DEV",
+        help="the fast drive, or an image",
     )
     parser.add_argument("--backing", type=Path, required=True, metavar="DEV", help="the slow drive, or an image")
     for flag in consents:

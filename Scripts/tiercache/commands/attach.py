@@ -4,6 +4,7 @@ from tiercache.commands import Subparsers, _jobs, add_command
 
 _DETAILS = """\
 For a volume that was detached, or whose fast drive was replaced. The mode becomes writethrough.
+With --wipe-cache, a cache that is in use is written back and formatted afresh.
 On the running system's own disk, the work is done at the next boot.
 
 example:
@@ -12,4 +13,4 @@ example:
 
 def register(subparsers: Subparsers) -> None:
     parser = add_command(subparsers, "attach", "give an uncached volume a freshly formatted cache", _DETAILS)
-    _jobs.add_options(parser, "attach", ["--wipe-cache", "--discard-dirty"])
+    _jobs.add_options(parser, "attach", ["--wipe-cache", "--discard-dirty", "--trust-cache"])

@@ -12,4 +12,4 @@ example:
 
 def register(subparsers: Subparsers) -> None:
     parser = add_command(subparsers, "disable", "write everything back and restore a plain disk", _DETAILS)
-    _jobs.add_options(parser, "disable", ["--discard-dirty"])
+    _jobs.add_options(parser, "disable", ["--discard-dirty", "--trust-cache"])

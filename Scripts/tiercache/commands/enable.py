@@ -13,7 +13,7 @@ examples:
 
 def register(subparsers: Subparsers) -> None:
     parser = add_command(subparsers, "enable", "cache an existing GPT disk, in place", _DETAILS)
-    _jobs.add_options(parser, "enable", ["--wipe-cache", "--break-other-systems"])
+    _jobs.add_options(parser, "enable", ["--wipe-cache", "--break-other-systems", "--forget-volume"])
     parser.add_argument(
         "--skip-boot-checks",
         action="store_true",

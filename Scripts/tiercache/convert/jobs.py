@@ -1,4 +1,4 @@
-"""Plan and carry out create, enable, disable and attach."""
+"""Plan and carry out create, enable, disable, attach and mend."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from tiercache.install import places
 from tiercache.system import devices, disktool, disktool_json, mounts, sysroot
 from tiercache.system.devices import Device
 
-Kind = Literal["create", "enable", "disable", "attach"]
+Kind = Literal["create", "enable", "disable", "attach", "mend"]
 
 _MIGHT_NOT_BOOT = "The machine might not boot afterwards, so nothing was changed:"
 
@@ -54,7 +54,7 @@ def check_enable(device: Device, *, skip_boot_checks: bool) -> boot_checks.Disk:
 def plan(request: Request) -> Plan:
     """Make every check, and change nothing."""
     device = devices.by_node(request.backing)
-    later = request.kind != "create" and device is not None and _runs_system(device)
+    later = request.kind not in ("create", "mend") and device is not None and _runs_system(device)
     arguments = [request.kind, f"--backing={request.backing}", *request.consents]
     arguments += [f"--cache={request.cache}"] if request.cache else []
     arguments += ["--at-next-boot"] if later else []

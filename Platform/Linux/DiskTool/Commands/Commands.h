@@ -20,9 +20,10 @@
   COMMAND ("partitions", PartitionsCommand, "DEV") \
   COMMAND ("carve", CarveCommand, "--device DEV --esp FAT_IMAGE [--esp-only] [--wipe] " PLAN_OPTIONS) \
   COMMAND ("create", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--wipe-backing] " PLAN_OPTIONS) \
-  COMMAND ("enable", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--break-other-systems] [--at-next-boot] " PLAN_OPTIONS) \
-  COMMAND ("disable", JobCommand, "[--cache DEV] --backing DEV [--discard-dirty] [--at-next-boot] " PLAN_OPTIONS) \
-  COMMAND ("attach", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--discard-dirty] [--at-next-boot] " PLAN_OPTIONS) \
+  COMMAND ("enable", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--break-other-systems] [--forget-volume] [--at-next-boot] " PLAN_OPTIONS) \
+  COMMAND ("disable", JobCommand, "[--cache DEV] --backing DEV [--discard-dirty] [--trust-cache] [--at-next-boot] " PLAN_OPTIONS) \
+  COMMAND ("attach", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--discard-dirty] [--trust-cache] [--at-next-boot] " PLAN_OPTIONS) \
+  COMMAND ("mend", JobCommand, "[--cache DEV] --backing DEV [--discard-dirty] [--trust-cache] " PLAN_OPTIONS) \
   COMMAND ("hand-off", HandOffCommand, "[FILE]") \
   COMMAND ("start", StartCommand, "") \
   COMMAND ("explain", ExplainCommand, "") \

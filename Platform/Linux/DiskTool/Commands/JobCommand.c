@@ -1,5 +1,5 @@
 /** @file
-  The subcommands create, enable, disable and attach.
+  The subcommands create, enable, disable, attach and mend.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
@@ -30,6 +30,8 @@ STATIC CONST struct option mOptions[] = {
   { "wipe-backing", no_argument, NULL, JOB_WIPE_BACKING },
   { "break-other-systems", no_argument, NULL, JOB_BREAK_OTHER_SYSTEMS },
   { "discard-dirty", no_argument, NULL, JOB_DISCARD_DIRTY },
+  { "trust-cache", no_argument, NULL, JOB_TRUST_CACHE },
+  { "forget-volume", no_argument, NULL, JOB_FORGET_VOLUME },
   { "json", no_argument, NULL, OPTION_JSON },
   { "at-next-boot", no_argument, NULL, OPTION_AT_NEXT_BOOT },
   { "dry-run", no_argument, NULL, OPTION_DRY_RUN },
@@ -38,9 +40,10 @@ STATIC CONST struct option mOptions[] = {
 
 STATIC CONST UINT32 mAllowed[JobKindCount] = {
   [JobCreate] = JOB_WIPE_CACHE | JOB_WIPE_BACKING,
-  [JobEnable] = JOB_WIPE_CACHE | JOB_BREAK_OTHER_SYSTEMS | OPTION_AT_NEXT_BOOT,
-  [JobDisable] = JOB_DISCARD_DIRTY | OPTION_AT_NEXT_BOOT,
-  [JobAttach] = JOB_WIPE_CACHE | JOB_DISCARD_DIRTY | OPTION_AT_NEXT_BOOT,
+  [JobEnable] = JOB_WIPE_CACHE | JOB_BREAK_OTHER_SYSTEMS | JOB_FORGET_VOLUME | OPTION_AT_NEXT_BOOT,
+  [JobDisable] = JOB_DISCARD_DIRTY | JOB_TRUST_CACHE | OPTION_AT_NEXT_BOOT,
+  [JobAttach] = JOB_WIPE_CACHE | JOB_DISCARD_DIRTY | JOB_TRUST_CACHE | OPTION_AT_NEXT_BOOT,
+  [JobMend] = JOB_DISCARD_DIRTY | JOB_TRUST_CACHE,
 };
 
 /** The disk is already as the user now wants it, so an earlier request for it must not run. **/
@@ -146,7 +149,9 @@ JobCommand (int Count, char **Arguments)
     }
   }
 
-  if ((optind != Count) || (Backing == NULL) || ((Cache == NULL) && (Session.Kind != JobDisable))) {
+  if (
+    (optind != Count) || (Backing == NULL) ||
+    ((Cache == NULL) && (Session.Kind != JobDisable) && (Session.Kind != JobMend))) {
     return ShowUsage ();
   }
 

@@ -30,6 +30,23 @@ WriteLines (IN CONST CHAR8 *Key, IN CONST PLAN_OUTLINE *Outline, IN BOOLEAN Step
 }
 
 STATIC VOID
+WriteRanges (IN CONST PLAN_OUTLINE *Outline)
+{
+  JsonOpen ("ranges", '[');
+  for (UINTN Index = 0; Index < Outline->RangeCount; Index++) {
+    CONST PLAN_RANGE *Range = &Outline->Ranges[Index];
+
+    JsonOpen (NULL, '{');
+    JsonString ("drive", Range->OnBacking ? "backing" : "cache");
+    JsonNumber ("offset", Range->Start);
+    JsonNumber ("length", Range->End - Range->Start);
+    JsonClose ('}');
+  }
+
+  JsonClose (']');
+}
+
+STATIC VOID
 WriteJson (IN CONST OUTCOME *Outcome, IN CONST CHAR8 *Result OPTIONAL)
 {
   CHAR8 Id[PLAN_ID_SIZE];
@@ -42,6 +59,7 @@ WriteJson (IN CONST OUTCOME *Outcome, IN CONST CHAR8 *Result OPTIONAL)
   JsonString ("plan_id", Id);
   JsonString ("result", Result);
   JsonBoolean ("changed", Outcome->Changed);
+  WriteRanges (Outcome->Outline);
   JsonClose ('}');
 }
 

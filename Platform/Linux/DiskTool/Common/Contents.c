@@ -77,13 +77,18 @@ ContentsStepErase (IN OUT PLAN *Plan, IN CONST BCACHE_DEVICE *Device, IN BOOLEAN
     Device->Name);
 }
 
+STATIC UINT64
+RstAnchorOffset (IN CONST BCACHE_DEVICE *Device)
+{
+  return UsableSize (Device) - (UINT64)MODULE_RST_BLOCKS_FROM_END * Device->BlockSize;
+}
+
 BOOLEAN
 ContentsAreRst (IN BCACHE_DEVICE *Device, OUT BOOLEAN *Rst)
 {
   UINT8 Block[MAX_BLOCK_SIZE];
-  UINT64 FromEnd = (UINT64)MODULE_RST_BLOCKS_FROM_END * Device->BlockSize;
 
-  if (!ReadOrRefuse (Device, UsableSize (Device) - FromEnd, Device->BlockSize, Block)) {
+  if (!ReadOrRefuse (Device, RstAnchorOffset (Device), Device->BlockSize, Block)) {
     return FALSE;
   }
 
@@ -94,6 +99,7 @@ ContentsAreRst (IN BCACHE_DEVICE *Device, OUT BOOLEAN *Rst)
 BOOLEAN
 ContentsCheckNotRst (IN BCACHE_DEVICE *Device)
 {
+  UINT64 Anchor = RstAnchorOffset (Device);
   BOOLEAN Rst;
 
   if (!ContentsAreRst (Device, &Rst)) {
@@ -103,8 +109,12 @@ ContentsCheckNotRst (IN BCACHE_DEVICE *Device)
   if (Rst) {
     return REFUSE (
       "%s is a member of an Intel RST volume, whose data may be spread over both drives. Turn Optane acceleration off "
-      "in Intel's application or in firmware setup first.",
-      Device->Name);
+      "in Intel's application or in firmware setup first. If neither can be used any more, and you have checked that "
+      "this drive's files are whole or not needed, save and then zero bytes %llu to %llu, which hold Intel's "
+      "signature.",
+      Device->Name,
+      Anchor,
+      Anchor + Device->BlockSize - 1);
   }
 
   return TRUE;

@@ -9,7 +9,8 @@
 
 #include "Common/Gpt.h"
 
-#define GPT_TYPE_ESP "c12a7328-f81f-11d2-ba4b-00a0c93ec93b"
+#define GPT_TYPE_ESP       "c12a7328-f81f-11d2-ba4b-00a0c93ec93b"
+#define GPT_TYPE_BIOS_BOOT "21686148-6449-6e6f-744e-656564454649"
 
 /// A type of our own, so that no installer takes the partition for a free Linux one.
 #define GPT_TYPE_CACHE "5d0c3f6e-71a8-4b29-9e54-c2b7a81f03d6"

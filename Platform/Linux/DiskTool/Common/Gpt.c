@@ -88,14 +88,20 @@ Seal (IN OUT GPT *Table)
   Table->Header.HeaderCrc = HeaderCrc (&Table->Header);
 }
 
-STATIC GPT_STATUS
-CheckMbr (IN CONST UINT8 *Mbr)
+BOOLEAN
+GptHasMbrSignature (IN CONST UINT8 *Mbr)
+{
+  return CompareMem (Mbr + MBR_SIGNATURE_OFFSET, MBR_SIGNATURE, 2) == 0;
+}
+
+GPT_STATUS
+GptCheckMbr (IN CONST UINT8 *Mbr)
 {
   MBR_RECORD Records[MBR_RECORD_COUNT];
   BOOLEAN Protective = FALSE;
   BOOLEAN Other = FALSE;
 
-  if (CompareMem (Mbr + MBR_SIGNATURE_OFFSET, MBR_SIGNATURE, 2) != 0) {
+  if (!GptHasMbrSignature (Mbr)) {
     return GptAbsent;
   }
 
@@ -115,6 +121,39 @@ CheckMbr (IN CONST UINT8 *Mbr)
   return Other ? GptMbrOnly : GptAbsent;
 }
 
+BOOLEAN
+GptIsPiece (IN CONST BCACHE_DEVICE *Device, IN CONST UINT8 *Block)
+{
+  GPT_ENTRY Entry;
+
+  if (CompareMem (Block, GPT_SIGNATURE, strlen (GPT_SIGNATURE)) == 0) {
+    return TRUE;
+  }
+
+  for (UINTN Offset = 0; Offset < Device->BlockSize; Offset += sizeof (Entry)) {
+    CopyMem (&Entry, Block + Offset, sizeof (Entry));
+    if (
+      !IsZeroBuffer (&Entry, sizeof (Entry)) &&
+      (IsZeroBuffer (Entry.Type, GUID_SIZE) || (Entry.FirstLba == 0) || (Entry.FirstLba > Entry.LastLba) ||
+       (Entry.LastLba >= Device->Size / Device->BlockSize))) {
+      return FALSE;
+    }
+  }
+
+  return TRUE;
+}
+
+/** Looks for the header where the other common sector size puts it. **/
+STATIC BOOLEAN
+HasOtherSectorSize (IN BCACHE_DEVICE *Device)
+{
+  UINT8 Start[2 * MAX_BLOCK_SIZE];
+  UINTN Offset = (Device->BlockSize == BCACHE_SECTOR_SIZE) ? SIZE_4KB : BCACHE_SECTOR_SIZE;
+
+  return (Device->Size >= sizeof (Start)) && Device->Read (Device, 0, sizeof (Start), Start) &&
+         (CompareMem (Start + Offset, GPT_SIGNATURE, strlen (GPT_SIGNATURE)) == 0);
+}
+
 GPT_STATUS
 GptReadHeader (IN BCACHE_DEVICE *Device, IN UINT64 Lba, OUT GPT_HEADER *Header)
 {
@@ -131,11 +170,11 @@ GptReadHeader (IN BCACHE_DEVICE *Device, IN UINT64 Lba, OUT GPT_HEADER *Header)
     (Header->Revision != GPT_REVISION) || (Header->HeaderSize < GPT_MIN_HEADER_SIZE) ||
     (Header->HeaderSize > Device->BlockSize) || (Header->HeaderCrc != HeaderCrc (Header)) || (Header->OwnLba != Lba) ||
     (Header->EntrySize < sizeof (GPT_ENTRY)) || (Header->EntrySize % sizeof (GPT_ENTRY) != 0) ||
-    (Header->EntryCount == 0) || (ArraySize (Header) > GPT_MAX_ARRAY_SIZE)) {
+    (Header->EntryCount == 0)) {
     return GptDamaged;
   }
 
-  return GptOk;
+  return (ArraySize (Header) > GPT_MAX_ARRAY_SIZE) ? GptTooLarge : GptOk;
 }
 
 STATIC GPT_STATUS
@@ -208,7 +247,7 @@ GptRead (IN BCACHE_DEVICE *Device, OUT GPT *Table)
     return GptUnreadable;
   }
 
-  MbrStatus = CheckMbr (Table->Mbr);
+  MbrStatus = GptCheckMbr (Table->Mbr);
   if ((MbrStatus == GptMbrOnly) || (MbrStatus == GptHybrid)) {
     return MbrStatus;
   }
@@ -218,12 +257,30 @@ GptRead (IN BCACHE_DEVICE *Device, OUT GPT *Table)
     return Status;
   }
 
+  if ((Status == GptAbsent) && HasOtherSectorSize (Device)) {
+    return GptOtherSectorSize;
+  }
+
+  if ((Status == GptTooLarge) && (MbrStatus == GptOk)) {
+    return Status;
+  }
+
   if ((Status != GptOk) || (MbrStatus != GptOk)) {
     return GptDamaged;
   }
 
   Status = ReadArray (Device, &Table->Header, Table->Array);
   return ((Status == GptOk) && !IsLaidOutSanely (Table)) ? GptDamaged : Status;
+}
+
+BOOLEAN
+GptHasAnyTable (IN BCACHE_DEVICE *Device)
+{
+  GPT *Table = AllocateOrExit (sizeof (*Table));
+  GPT_STATUS Status = GptRead (Device, Table);
+
+  free (Table);
+  return (Status == GptOk) || (Status == GptMbrOnly) || (Status == GptHybrid);
 }
 
 GPT_STATUS
@@ -266,6 +323,16 @@ GptRequire (IN GPT_STATUS Status, IN CONST CHAR8 *Subject)
       return REFUSE ("%s has a hybrid MBR. Replace that with a protective one first: in gdisk, x, n, w.", Subject);
     case GptDamaged:
       return REFUSE ("%s has a damaged GPT. Examine it with `sgdisk --verify`, and repair it with gdisk.", Subject);
+    case GptTooLarge:
+      return REFUSE (
+        "%s has a GPT with room for more than 1,024 entries, which is the most that TierCache takes. Shrink it with "
+        "`sgdisk --resize-table=128`.",
+        Subject);
+    case GptOtherSectorSize:
+      return REFUSE (
+        "%s was set up with sectors of another size than it shows now, as happens in some USB enclosures. Do not "
+        "repair it. Connect it as it was connected then.",
+        Subject);
     default:
       return Status == GptOk;
   }
@@ -424,8 +491,9 @@ GptPlanBackup (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device, IN CONST GPT *Table)
   Backup.AlternateLba = 1;
   Backup.ArrayLba = Backup.OwnLba - Blocks;
   Backup.HeaderCrc = HeaderCrc (&Backup);
-  PlanWrite (Plan, Device, Backup.ArrayLba * Table->BlockSize, Blocks * Table->BlockSize, Table->Array);
   PlanWrite (Plan, Device, Backup.OwnLba * Table->BlockSize, Table->BlockSize, &Backup);
+  PlanBarrier (Plan);
+  PlanWrite (Plan, Device, Backup.ArrayLba * Table->BlockSize, Blocks * Table->BlockSize, Table->Array);
 }
 
 VOID

@@ -59,12 +59,30 @@ typedef enum {
   GptAbsent,
   GptMbrOnly,
   GptHybrid,
-  GptDamaged
+  GptDamaged,
+  GptTooLarge,       ///< Its header is sound, but its entries take more than GPT_MAX_ARRAY_SIZE.
+  GptOtherSectorSize ///< It was written when the drive showed sectors of another size.
 } GPT_STATUS;
 
 /** Reads and checks the MBR and the primary table. Only GptUnreadable leaves a refusal. **/
 GPT_STATUS
 GptRead (IN BCACHE_DEVICE *Device, OUT GPT *Table);
+
+/** Tells whether Linux would read partitions from a device, also from a table that we cannot use. **/
+BOOLEAN
+GptHasAnyTable (IN BCACHE_DEVICE *Device);
+
+/** Tells whether a first block ends like an MBR. **/
+BOOLEAN
+GptHasMbrSignature (IN CONST UINT8 *Mbr);
+
+/** Tells what kind of MBR a first block is: GptOk for a protective one. **/
+GPT_STATUS
+GptCheckMbr (IN CONST UINT8 *Mbr);
+
+/** Tells whether a block, taken alone, looks like a header, or like entries for partitions of a device. **/
+BOOLEAN
+GptIsPiece (IN CONST BCACHE_DEVICE *Device, IN CONST UINT8 *Block);
 
 /** Reads one header and checks it alone. **/
 GPT_STATUS
@@ -116,7 +134,7 @@ GptSetEntry (
 UINT8 *
 GptLayOutPrimary (IN CONST GPT *Table);
 
-/** Plans the backup array and header, at the end of Device. **/
+/** Plans the backup at the end of Device. The header goes first: it marks the blocks before it as the table's. **/
 VOID
 GptPlanBackup (IN OUT PLAN *Plan, IN BCACHE_DEVICE *Device, IN CONST GPT *Table);
 

@@ -10,10 +10,8 @@ CONST CHAR8 *
 JobName (IN JOB_KIND Kind)
 {
   STATIC CONST CHAR8 *CONST Names[JobKindCount] = {
-    [JobCreate] = "create",
-    [JobEnable] = "enable",
-    [JobDisable] = "disable",
-    [JobAttach] = "attach",
+    [JobCreate] = "create", [JobEnable] = "enable", [JobDisable] = "disable",
+    [JobAttach] = "attach", [JobMend] = "mend",
   };
 
   return Names[Kind];

@@ -15,6 +15,7 @@ typedef enum {
   JobEnable = 1,
   JobDisable = 2,
   JobAttach = 3,
+  JobMend = 4, ///< Never stored.
   JobKindCount
 } JOB_KIND;
 
@@ -22,6 +23,8 @@ typedef enum {
 #define JOB_WIPE_BACKING        0x02U
 #define JOB_BREAK_OTHER_SYSTEMS 0x04U
 #define JOB_DISCARD_DIRTY       0x08U
+#define JOB_TRUST_CACHE         0x10U
+#define JOB_FORGET_VOLUME       0x20U
 
 /** Returns the name of a job's command. **/
 CONST CHAR8 *

@@ -28,7 +28,7 @@ typedef enum {
 
 /**
   Looks for a volume on a drive in which BcacheProbe() found nothing: by its spare superblock, or else by its own
-  partition table. Writes nothing. A drive that cannot be read has none.
+  partition table or file system. Writes nothing. A drive that cannot be read has none.
 
   @param[out] Backing  Set only if there is one: a sound member in state none, which VolumeOpen() takes, and reads
                        without a cache. Without a spare, its UUIDs and label are zero.
@@ -37,8 +37,8 @@ BOOLEAN
 OverwrittenFind (IN BCACHE_DEVICE *Device, OUT BCACHE_MEMBER *Backing);
 
 /**
-  Asks a probed cache about a member from OverwrittenFind(). Without a spare, nothing ties the two together, and any
-  cache that TierCache formatted and that serves one volume is taken for this one's.
+  Asks a probed cache about a member from OverwrittenFind(). Without a spare, nothing ties the two together: a
+  cache that TierCache formatted and that serves one volume is taken for this one's, unless it caches another GPT.
 
   @param[in,out] Backing  Gets the UUIDs and label under which the cache knows it. For OverwrittenDiffers it also becomes
                           dirty, so that VolumeOpen() reads it through the cache.

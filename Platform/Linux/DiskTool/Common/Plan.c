@@ -245,10 +245,9 @@ PlanReadResult (IN CONST PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Offset,
 }
 
 BOOLEAN
-PlanVisitChanges (IN CONST PLAN *Plan, IN PLAN_VISITOR Visit, IN VOID *Context)
+PlanVisitWrites (IN CONST PLAN *Plan, IN PLAN_VISITOR Visit, IN VOID *Context)
 {
   UINT32 Block = Plan->Backing->BlockSize;
-  UINT8 Present[MAX_BLOCK_SIZE];
 
   for (CONST PLAN_ITEM *Item = Plan->First; Item != NULL; Item = Item->Next) {
     UINT64 Origin = Item->Offset;
@@ -258,10 +257,7 @@ PlanVisitChanges (IN CONST PLAN *Plan, IN PLAN_VISITOR Visit, IN VOID *Context)
     }
 
     for (UINT64 Done = 0; Done < Item->Length; Done += Block) {
-      if (
-        !ReadOrRefuse (Plan->Backing, Origin + Done, Block, Present) ||
-        ((CompareMem (Present, (Item->Kind == ItemZero) ? mZeros : Item->Data + Done, Block) != 0) &&
-         !Visit (Context, Origin + Done, Present))) {
+      if (!Visit (Context, Origin + Done, (Item->Kind == ItemZero) ? mZeros : Item->Data + Done)) {
         return FALSE;
       }
     }

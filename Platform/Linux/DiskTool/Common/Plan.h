@@ -87,12 +87,12 @@ PlanCall (IN OUT PLAN *Plan, IN PLAN_ACTION Action, IN VOID *Context, IN UINT64 
 BOOLEAN
 PlanReadResult (IN CONST PLAN *Plan, IN BCACHE_DEVICE *Device, IN UINT64 Offset, IN UINTN Length, OUT UINT8 *Buffer);
 
-/// Is given a block's offset and its present bytes. Returns FALSE, with a refusal, to stop.
-typedef BOOLEAN (*PLAN_VISITOR) (VOID *Context, UINT64 Offset, CONST UINT8 *Present);
+/// Is given a block's offset and what is to be written there. Returns FALSE, with a refusal, to stop.
+typedef BOOLEAN (*PLAN_VISITOR) (VOID *Context, UINT64 Offset, CONST UINT8 *Wanted);
 
-/** Visits each block of the slow drive that a planned write would change. Calls do not count. **/
+/** Visits each block of the slow drive that the plan writes. Calls do not count. **/
 BOOLEAN
-PlanVisitChanges (IN CONST PLAN *Plan, IN PLAN_VISITOR Visit, IN VOID *Context);
+PlanVisitWrites (IN CONST PLAN *Plan, IN PLAN_VISITOR Visit, IN VOID *Context);
 
 /** Makes the plan's id depend on some facts, such as the identity of a drive. **/
 VOID

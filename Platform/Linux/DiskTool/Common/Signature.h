@@ -26,4 +26,11 @@ SignatureFind (IN BCACHE_DEVICE *Device, IN UINT64 Offset, IN UINT64 Size, IN CO
 BOOLEAN
 SignatureIsPresent (IN BCACHE_DEVICE *Device, IN UINT64 Offset, IN UINT64 Size, IN CONST CHAR8 *Type);
 
+/**
+  Finds a signature that would keep udev from calling a device Type. Any device can be asked about: libblkid is shown a
+  copy of its two ends. Leaves a refusal if that copy cannot be made.
+**/
+BOOLEAN
+SignatureFindRival (IN BCACHE_DEVICE *Device, IN CONST CHAR8 *Type, OUT SIGNATURE *Rival);
+
 #endif

@@ -7,6 +7,7 @@
 #include "Convert/Attach.h"
 #include "Common/Refusal.h"
 #include "Convert/Members.h"
+#include "Convert/Release.h"
 #include "Convert/Tables.h"
 
 /** An interrupted enable or disable leaves parts of the plain disk's table, which must go before a cache comes. **/
@@ -46,26 +47,52 @@ PlanRemovingTableRemains (IN OUT JOB *Job)
   return TRUE;
 }
 
+/** A pair that Linux has not seen yet is complete too: it attaches by the set UUID. **/
+STATIC BOOLEAN
+IsComplete (IN CONST JOB *Job)
+{
+  return Job->IsCached || (JobIsPaired (Job) && (Job->BackingMember.State == BcacheStateNone) &&
+                           (Job->CacheMember.Status == BcacheOk) && !Job->CacheMember.Initialised);
+}
+
+STATIC VOID
+NoteComplete (IN OUT JOB *Job)
+{
+  CONST BCACHE_MEMBER *Cache = &Job->CacheMember;
+  UINT64 BucketSize = (UINT64)Cache->BucketSectors * BCACHE_SECTOR_SIZE;
+  UINT64 Used = Cache->BucketCount * BucketSize;
+
+  PlanNote (&Job->Plan, "%s is already cached by %s.", Job->Backing->Name, Job->Cache->Name);
+  if ((Cache->Status == BcacheOk) && (Job->Cache->Size - Used >= MAX (BucketSize, SIZE_1MB))) {
+    PlanNote (
+      &Job->Plan,
+      "The cache uses %llu of the %llu MiB that %s has grown to. `tiercache attach --wipe-cache` formats all of it, "
+      "and keeps your data.",
+      Used / SIZE_1MB,
+      Job->Cache->Size / SIZE_1MB,
+      Job->Cache->Name);
+  }
+}
+
 BOOLEAN
 PlanAttach (IN OUT JOB *Job)
 {
   BCACHE_DISK_SUPERBLOCK Superblock;
   CACHE_USE Use;
+  BOOLEAN Renew;
 
   if (!JobHasVolume (Job)) {
     return REFUSE (
       "%s is not a volume. `tiercache enable` converts a plain disk and gives it a cache.", Job->Backing->Name);
   }
 
-  if (!JobOpenVolume (Job) || (JobReadInnerTable (Job) == GptUnreadable)) {
+  Renew = (Job->Kind == JobAttach) && ((Job->Flags & JOB_WIPE_CACHE) != 0);
+  if (!JobOpenVolume (Job) || (Renew && !ReleaseCheckHistory (Job)) || (JobReadInnerTable (Job) == GptUnreadable)) {
     return FALSE;
   }
 
-  // A pair that Linux has not seen yet is complete too: it attaches by the set UUID.
-  if (
-    Job->IsCached || (JobIsPaired (Job) && (Job->BackingMember.State == BcacheStateNone) &&
-                      (Job->CacheMember.Status == BcacheOk) && !Job->CacheMember.Initialised)) {
-    PlanNote (&Job->Plan, "%s is already cached by %s.", Job->Backing->Name, Job->Cache->Name);
+  if (!Renew && IsComplete (Job)) {
+    NoteComplete (Job);
     return TRUE;
   }
 
@@ -75,6 +102,11 @@ PlanAttach (IN OUT JOB *Job)
     return FALSE;
   }
 
+  // Not by IsCached, which changes when Linux stops a running volume. The plan must stay the same.
+  if (Renew && JobIsPaired (Job)) {
+    ReleasePlan (Job);
+  }
+
   MembersPlanErase (Job, Use);
   if (!PlanRemovingTableRemains (Job)) {
     return FALSE;
@@ -82,6 +114,7 @@ PlanAttach (IN OUT JOB *Job)
 
   PlanStep (&Job->Plan, "Give %s new UUIDs, so that no earlier cache is ever used for it again.", Job->Backing->Name);
   MembersPlanBacking (Job, &Superblock);
+  SparePlanWrite (&Job->Plan, Job->Backing, &Superblock);
   MembersPlanFormat (Job, &Superblock);
   return TRUE;
 }

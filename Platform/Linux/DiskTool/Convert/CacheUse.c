@@ -24,6 +24,16 @@ WasDetachedFrom (IN CONST JOB *Job)
          (CompareMem (Backing->Label, Job->CacheMember.Label, BCACHE_LABEL_SIZE) == 0);
 }
 
+/** A cache of ours that has never run is not unused: it was made for a volume, which Linux has yet to start. **/
+STATIC BOOLEAN
+IsUnused (IN JOB *Job)
+{
+  CONST BCACHE_MEMBER *Cache = &Job->CacheMember;
+
+  return (Cache->Status == BcacheOk) && (Cache->Initialised || !OwnersHasOurLabel (Cache)) &&
+         (OwnersOfCache (Job->Host, Cache, NULL, 0) == OwnersOnlyThese);
+}
+
 STATIC CACHE_USE
 FindOwners (IN JOB *Job)
 {
@@ -33,7 +43,7 @@ FindOwners (IN JOB *Job)
   CONST BCACHE_MEMBER *Backing = &Job->BackingMember;
 
   if (!JobIsPaired (Job) && !WasDetachedFrom (Job)) {
-    return CacheForeign;
+    return IsUnused (Job) ? CacheUnused : CacheForeign;
   }
 
   return Uses[OwnersOfCache (Job->Host, &Job->CacheMember, &Backing, 1)];
@@ -53,6 +63,12 @@ Examine (IN JOB *Job, OUT CACHE_USE *Use)
 
   if ((Cache->Status != BcacheNotBcache) && (Cache->Role == BcacheRoleCache)) {
     *Use = FindOwners (Job);
+
+    // An MBR leaves the superblock whole, so the drive may have been put to new use.
+    if ((*Use != CacheForeign) && (*Use != CacheShared) && GptHasAnyTable (Job->Cache)) {
+      *Use = CacheHoldsData;
+    }
+
     return TRUE;
   }
 
@@ -82,8 +98,9 @@ CheckNotForeign (IN CONST JOB *Job, IN CACHE_USE Use)
 
   if (Use == CacheForeign) {
     return REFUSE (
-      "%s serves another volume, and may hold the only copy of some of its data. Run `tiercache disable` on that "
-      "volume first. If that volume is gone for good, erase the cache's signature with `wipefs --all`.",
+      "%s serves another volume, and may hold the only copy of some of its data. Each volume needs a cache of its own. "
+      "To cache both, run `tiercache disable` on that volume, divide the fast drive into two partitions, and name one "
+      "for each. If that volume is gone for good, erase the cache's signature with `wipefs --all`.",
       Job->Cache->Name);
   }
 

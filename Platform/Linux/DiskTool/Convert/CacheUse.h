@@ -16,6 +16,7 @@ typedef enum {
   CacheShared,     ///< It serves this volume and others.
   CacheUnsure,     ///< It serves this volume, but is damaged or holds data that a clone may need.
   CacheForeign,    ///< It serves another volume.
+  CacheUnused,     ///< A sound cache that serves no volume.
   CacheIsBacking,
   CacheHoldsData
 } CACHE_USE;

@@ -44,8 +44,7 @@ Check (IN OUT CARVING *Carving)
       Drive->Name);
   }
 
-  return Carving->Blank || Carving->Wipe ||
-         REFUSE ("%s holds data. Check that it is the drive you meant; --wipe-cache erases it.", Drive->Name);
+  return Carving->Blank || Carving->Wipe || MembersRefuseData (Drive);
 }
 
 STATIC VOID

@@ -8,6 +8,7 @@
 #include "Common/Contents.h"
 #include "Common/Refusal.h"
 #include "Convert/Members.h"
+#include "Convert/Tables.h"
 
 BOOLEAN
 PlanCreate (IN OUT JOB *Job)
@@ -22,6 +23,10 @@ PlanCreate (IN OUT JOB *Job)
   }
 
   if (!Blank && ((Job->Flags & JOB_WIPE_BACKING) == 0)) {
+    if (!JobHasVolume (Job) && !TablesCheckNotBare (Job, GptRead (Job->Backing, &Job->Table))) {
+      return FALSE;
+    }
+
     return REFUSE (
       "%s holds data. `tiercache %s` gives it a cache and keeps the data; --wipe-backing erases it.",
       Job->Backing->Name,
@@ -50,6 +55,7 @@ PlanCreate (IN OUT JOB *Job)
     (Job->Backing->Size - USUAL_DATA_OFFSET) / SIZE_1MB);
   MembersNewBacking (Job, BlockSize, &Superblock);
   MembersPlanBacking (Job, &Superblock);
+  SparePlanWrite (&Job->Plan, Job->Backing, &Superblock);
   MembersPlanFormat (Job, &Superblock);
   return TRUE;
 }

@@ -8,29 +8,10 @@
 #include "Common/Contents.h"
 #include "Common/Refusal.h"
 #include "Convert/Members.h"
+#include "Convert/Release.h"
 #include "Convert/Tables.h"
 
 #include <stdlib.h>
-
-STATIC BOOLEAN
-WriteBack (IN VOID *Context)
-{
-  JOB *Job = Context;
-  BCACHE_STATUS Status = BcacheWriteBack (Job->Volume.Map);
-
-  return (Status == BcacheOk) ||
-         REFUSE ("The write-back to %s failed (%s).", Job->Backing->Name, BcacheStatusName (Status));
-}
-
-/** Stale, unlike none, keeps the set UUID, by which a repeated job knows the cache that it may erase. **/
-STATIC BOOLEAN
-MarkStale (IN VOID *Context)
-{
-  JOB *Job = Context;
-
-  return (BcacheReleaseBacking (Job->Host, &Job->BackingMember, BcacheStateStale) == BcacheOk) ||
-         REFUSE ("The superblock of %s cannot be written.", Job->Backing->Name);
-}
 
 /** The header goes last: it marks the blocks around it as ours, should the job be cut off. **/
 STATIC VOID
@@ -57,6 +38,7 @@ PlanRemainder (IN OUT JOB *Job)
 
   Job->HasTable = TRUE;
   PlanNote (&Job->Plan, "%s is already a plain disk.", Job->Backing->Name);
+  SparePlanRemove (&Job->Plan, Job->Backing);
   if (End != USUAL_DATA_OFFSET) {
     PlanZeroInnerTable (Job, USUAL_DATA_OFFSET, End);
   }
@@ -91,7 +73,7 @@ CheckInnerTable (IN OUT JOB *Job)
   if ((Backing->BlockSize != Job->Backing->BlockSize) || (Backing->DataOffset % Backing->BlockSize != 0)) {
     return REFUSE (
       "The volume's %u-byte blocks are not the sectors of %s, so its partitions would not work on the plain disk. "
-      "Copy the files to another disk instead.",
+      "If the drive is in a USB enclosure, connect it as it was before. Otherwise copy the files to another disk.",
       Backing->BlockSize,
       Job->Backing->Name);
   }
@@ -105,21 +87,6 @@ CheckInnerTable (IN OUT JOB *Job)
   }
 
   return TRUE;
-}
-
-STATIC VOID
-PlanRelease (IN OUT JOB *Job)
-{
-  if (Job->NeedsWriteBack) {
-    PlanStep (&Job->Plan, "Write everything that only %s holds back to %s.", Job->Cache->Name, Job->Backing->Name);
-    PlanCall (&Job->Plan, WriteBack, Job, Job->BackingMember.DataOffset, Job->Backing->Size);
-  }
-
-  // A stale backing too: it may still have the UUID that its cache lists, and Linux's stop may make it clean.
-  if (Job->BackingMember.State != BcacheStateNone) {
-    PlanStep (&Job->Plan, "Mark %s as running without a cache.", Job->Backing->Name);
-    PlanCall (&Job->Plan, MarkStale, Job, BCACHE_SUPERBLOCK_OFFSET, BCACHE_SUPERBLOCK_OFFSET + Job->Backing->BlockSize);
-  }
 }
 
 STATIC VOID
@@ -147,6 +114,7 @@ PlanErasingCache (IN OUT JOB *Job, IN CACHE_USE Use)
       Job->Cache->Name,
       (Use == CacheShared)   ? "serves other volumes too"
       : (Use == CacheUnsure) ? "may serve other volumes too"
+      : (Use == CacheUnused) ? "is not this volume's cache"
                              : "holds something other than a cache");
   }
 }
@@ -207,12 +175,13 @@ PlanDisable (IN OUT JOB *Job)
       Job->Backing->Name);
   }
 
-  if (!CheckInnerTable (Job)) {
+  if (!ReleaseCheckHistory (Job) || !CheckInnerTable (Job)) {
     return FALSE;
   }
 
-  PlanRelease (Job);
+  ReleasePlan (Job);
   PlanErasingCache (Job, Use);
+  SparePlanRemove (&Job->Plan, Job->Backing);
   PlanOuterTable (Job);
   return TRUE;
 }

@@ -13,14 +13,37 @@
 
 #include <stdlib.h>
 
+/** sgdisk converts no MBR while it finds such a header, and its --zap would follow that into a partition. **/
+STATIC BOOLEAN
+CheckNoOldBackup (IN BCACHE_DEVICE *Disk)
+{
+  UINT64 Last = Disk->Size / Disk->BlockSize - 1;
+  GPT_HEADER Header;
+  GPT_STATUS Status = GptReadHeader (Disk, Last, &Header);
+
+  if ((Status == GptAbsent) || (Status == GptUnreadable)) {
+    return Status == GptAbsent;
+  }
+
+  return REFUSE (
+    "%s has an MBR partition table, and the header of an earlier GPT in its last sector. First zero bytes %llu to "
+    "%llu, and then convert the MBR to GPT with `sgdisk --mbrtogpt`.",
+    Disk->Name,
+    Last * Disk->BlockSize,
+    (Last + 1) * Disk->BlockSize - 1);
+}
+
 STATIC BOOLEAN
 CheckTable (IN OUT JOB *Job)
 {
   BCACHE_DEVICE *Disk = Job->Backing;
   GPT *Table = &Job->Table;
+  GPT_STATUS Status = GptRead (Disk, Table);
   GPT_STATUS Backup;
 
-  if (!GptRequire (GptRead (Disk, Table), Disk->Name) || !TablesCheckSize (Job)) {
+  if (
+    !TablesCheckNotBare (Job, Status) || ((Status == GptMbrOnly) && !CheckNoOldBackup (Disk)) ||
+    !GptRequire (Status, Disk->Name) || !TablesCheckSize (Job)) {
     return FALSE;
   }
 
@@ -42,26 +65,65 @@ CheckTable (IN OUT JOB *Job)
 }
 
 STATIC BOOLEAN
+CheckRoom (IN CONST JOB *Job, IN UINT64 Needed)
+{
+  CONST GPT *Table = &Job->Table;
+
+  for (UINT32 Index = 0; Index < Table->Header.EntryCount; Index++) {
+    CONST GPT_ENTRY *Entry = GptEntry (Table, Index);
+
+    if ((Entry == NULL) || (Entry->FirstLba * Table->BlockSize >= Needed)) {
+      continue;
+    }
+
+    if (GptHasType (Entry, GPT_TYPE_BIOS_BOOT)) {
+      return REFUSE (
+        "%s has no room for the volume's table, because partition %u lies in its first %llu KiB. That is a BIOS boot "
+        "partition, which UEFI does not use. If this disk starts only by UEFI, remove it with `sgdisk --delete=%u`.",
+        Job->Backing->Name,
+        Index + 1,
+        Needed / SIZE_1KB,
+        Index + 1);
+    }
+
+    return REFUSE (
+      "%s has no room for the volume's table, because partition %u lies in its first %llu KiB. Move that partition to "
+      "free space past the first MiB, with GParted for example, or remove it if nothing needs it.",
+      Job->Backing->Name,
+      Index + 1,
+      Needed / SIZE_1KB);
+  }
+
+  return (GptDataStart (Table) >= Needed) || REFUSE (
+                                               "%s has no room for the volume's table, because its GPT leaves almost "
+                                               "none of the disk for partitions. Make a new GPT with `sgdisk --clear`.",
+                                               Job->Backing->Name);
+}
+
+/** Sets Found to the first block of unknown data in the gap, which ends at End; or to End. **/
+STATIC BOOLEAN
+FindUnknownData (IN JOB *Job, IN UINT64 TableEnd, IN UINT64 LeftoverEnd, IN UINT64 End, OUT UINT64 *Found)
+{
+  BCACHE_DEVICE *Disk = Job->Backing;
+  SPARE Spare;
+
+  return DeviceFindData (Disk, TableEnd, USUAL_DATA_OFFSET, Found) &&
+         ((*Found != SPARE_OFFSET) || !SpareRead (Disk, &Spare) ||
+          DeviceFindData (Disk, SPARE_OFFSET + Disk->BlockSize, USUAL_DATA_OFFSET, Found)) &&
+         ((*Found != USUAL_DATA_OFFSET) || DeviceFindData (Disk, LeftoverEnd, End, Found));
+}
+
+STATIC BOOLEAN
 CheckGap (IN OUT JOB *Job, OUT UINT64 *LeftoverEnd)
 {
   BCACHE_DEVICE *Disk = Job->Backing;
   UINT64 TableEnd = GptPrimarySize (&Job->Table.Header, Disk->BlockSize);
-  UINT64 DataStart = GptDataStart (&Job->Table);
-  UINT64 End = MIN (DataStart, SIZE_1MB);
+  UINT64 End = MIN (GptDataStart (&Job->Table), SIZE_1MB);
   UINT64 Found;
 
-  if (DataStart < USUAL_DATA_OFFSET + TableEnd) {
-    return REFUSE (
-      "%s has no room before its first partition, which starts at %llu KiB; %llu KiB are needed. Move that partition "
-      "to 1 MiB, with GParted for example.",
-      Disk->Name,
-      DataStart / SIZE_1KB,
-      (USUAL_DATA_OFFSET + TableEnd) / SIZE_1KB);
-  }
-
   if (
-    !TablesFindLeftover (Job, LeftoverEnd) || !DeviceFindData (Disk, TableEnd, USUAL_DATA_OFFSET, &Found) ||
-    ((Found == USUAL_DATA_OFFSET) && !DeviceFindData (Disk, *LeftoverEnd, End, &Found))) {
+    !CheckRoom (Job, USUAL_DATA_OFFSET + TableEnd) || !TablesFindLeftover (Job, LeftoverEnd) ||
+    !FindUnknownData (Job, TableEnd, *LeftoverEnd, End, &Found)) {
     return FALSE;
   }
 
@@ -136,6 +198,7 @@ PlanEnable (IN OUT JOB *Job)
   GptMove (Inner, -(INT64)USUAL_DATA_OFFSET);
 
   MembersPlanErase (Job, Use);
+  SparePlanRemove (&Job->Plan, Job->Backing);
   PlanInnerTable (Job, Inner, LeftoverEnd);
   PlanStep (
     &Job->Plan,
@@ -144,6 +207,7 @@ PlanEnable (IN OUT JOB *Job)
   MembersNewBacking (Job, Job->Backing->BlockSize, &Superblock);
   MembersPlanBacking (Job, &Superblock);
   TablesPlanRemovingOuter (Job, Inner, USUAL_DATA_OFFSET, TRUE);
+  SparePlanWrite (&Job->Plan, Job->Backing, &Superblock);
   MembersPlanFormat (Job, &Superblock);
   free (Inner);
   return TRUE;

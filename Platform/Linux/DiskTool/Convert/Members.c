@@ -6,6 +6,7 @@
 
 #include "Convert/Members.h"
 #include "Common/Contents.h"
+#include "Common/Overwritten.h"
 #include "Common/Owners.h"
 #include "Common/Refusal.h"
 
@@ -16,6 +17,20 @@
 #define AMPLE_BUCKETS     2048
 
 STATIC CONST UINT8 mMagic[] = BCACHE_MAGIC;
+
+BOOLEAN
+MembersRefuseData (IN BCACHE_DEVICE *Fast)
+{
+  BCACHE_MEMBER Lost;
+
+  if ((BcacheProbe (Fast, &Lost) == BcacheNotBcache) && OverwrittenFind (Fast, &Lost)) {
+    return REFUSE (
+      "%s " OVERWRITTEN_TEXT ", but was given as the fast drive. " OVERWRITTEN_ADVICE " --wipe-cache erases it.",
+      Fast->Name);
+  }
+
+  return REFUSE ("%s holds data. Check that it is the drive you meant; --wipe-cache erases it.", Fast->Name);
+}
 
 BOOLEAN
 MembersCheckNewCache (IN OUT JOB *Job, IN UINT32 BlockSize, OUT CACHE_USE *Use)
@@ -45,7 +60,8 @@ MembersCheckNewCache (IN OUT JOB *Job, IN UINT32 BlockSize, OUT CACHE_USE *Use)
 
   if (*Use == CacheShared) {
     return REFUSE (
-      "%s also serves another volume. Detach that one first, or use another cache. If no other volume needs it, "
+      "%s also serves another volume. Run `tiercache disable` on that one first, or use another cache. If no other "
+      "volume needs it, "
       "erase its signature with `wipefs --all`.",
       Cache->Name);
   }
@@ -57,11 +73,11 @@ MembersCheckNewCache (IN OUT JOB *Job, IN UINT32 BlockSize, OUT CACHE_USE *Use)
       Cache->Name);
   }
 
-  if ((*Use == CacheHoldsData) && ((Job->Flags & JOB_WIPE_CACHE) == 0)) {
-    return REFUSE ("%s holds data. Check that it is the drive you meant; --wipe-cache erases it.", Cache->Name);
+  if ((*Use == CacheUnused) && ((Job->Flags & JOB_WIPE_CACHE) == 0)) {
+    return REFUSE ("%s is an unused cache: it serves no volume. --wipe-cache formats it for this one.", Cache->Name);
   }
 
-  return TRUE;
+  return (*Use != CacheHoldsData) || ((Job->Flags & JOB_WIPE_CACHE) != 0) || MembersRefuseData (Cache);
 }
 
 VOID

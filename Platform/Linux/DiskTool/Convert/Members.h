@@ -12,6 +12,10 @@
 /// 1,024 buckets, the fewest that Linux takes, of 32 KiB.
 #define MIN_CACHE_SIZE (32ULL * SIZE_1MB)
 
+/** Leaves the refusal for a fast drive that holds data, and returns FALSE. **/
+BOOLEAN
+MembersRefuseData (IN BCACHE_DEVICE *Fast);
+
 /** Checks that the job's cache may be formatted, for a volume with blocks of BlockSize. **/
 BOOLEAN
 MembersCheckNewCache (IN OUT JOB *Job, IN UINT32 BlockSize, OUT CACHE_USE *Use);

@@ -8,19 +8,20 @@
 #include "Common/Contents.h"
 #include "Common/Refusal.h"
 #include "Convert/Attach.h"
+#include "Convert/Claims.h"
 #include "Convert/Create.h"
 #include "Convert/Disable.h"
 #include "Convert/Enable.h"
+#include "Convert/Findable.h"
+#include "Convert/Mend.h"
 
 #define MIN_BACKING_SIZE (2 * SIZE_1MB)
 
 STATIC
 BOOLEAN (*CONST mPlanners[JobKindCount])
 (JOB *Job) = {
-  [JobCreate] = PlanCreate,
-  [JobEnable] = PlanEnable,
-  [JobDisable] = PlanDisable,
-  [JobAttach] = PlanAttach,
+  [JobCreate] = PlanCreate, [JobEnable] = PlanEnable, [JobDisable] = PlanDisable,
+  [JobAttach] = PlanAttach, [JobMend] = PlanMend,
 };
 
 STATIC BOOLEAN
@@ -67,6 +68,10 @@ JobPlan (IN OUT JOB *Job)
 {
   BCACHE_MEMBER *Backing = &Job->BackingMember;
 
+  if (((Job->Flags & JOB_TRUST_CACHE) != 0) && ((Job->Flags & JOB_DISCARD_DIRTY) != 0)) {
+    return REFUSE ("--trust-cache keeps the cache's data, and --discard-dirty gives it up. Choose one.");
+  }
+
   Job->Plan.Backing = Job->Backing;
   Job->CacheMember.Status = BcacheNotBcache;
   if (!Probe (Job->Backing, Backing) || ((Job->Cache != NULL) && !Probe (Job->Cache, &Job->CacheMember))) {
@@ -79,12 +84,24 @@ JobPlan (IN OUT JOB *Job)
       Job->Backing->Name);
   }
 
+  if (
+    (Job->Kind != JobCreate) && (Backing->Status == BcacheBadBlockSize) && (Backing->BlockSize >= BCACHE_SECTOR_SIZE) &&
+    (Backing->BlockSize < Job->Backing->BlockSize)) {
+    return GptRequire (GptOtherSectorSize, Job->Backing->Name);
+  }
+
   if ((Job->Kind != JobCreate) && (Backing->Status != BcacheOk) && (Backing->Status != BcacheNotBcache)) {
     return REFUSE (
       "%s %s. Examine it with `tiercache inspect`.", Job->Backing->Name, BcacheStatusText (Backing->Status));
   }
 
-  if (!ContentsCheckNoDriver (Job->Backing) || !mPlanners[Job->Kind](Job)) {
+  if (
+    !ContentsCheckNoDriver (Job->Backing) || !MendCheckNotNeeded (Job) || !mPlanners[Job->Kind](Job) ||
+    !ClaimsCheckPlan (Job)) {
+    return FALSE;
+  }
+
+  if (((Job->Kind == JobCreate) || ((Job->Kind == JobEnable) && !JobHasVolume (Job))) && !FindableCheckPlan (Job)) {
     return FALSE;
   }
 

@@ -25,4 +25,8 @@ TablesFindLeftover (IN OUT JOB *Job, OUT UINT64 *End);
 BOOLEAN
 TablesCheckSize (IN CONST JOB *Job);
 
+/** Refuses a plain disk that holds data but no partition table. Status is what GptRead() said of it. **/
+BOOLEAN
+TablesCheckNotBare (IN CONST JOB *Job, IN GPT_STATUS Status);
+
 #endif

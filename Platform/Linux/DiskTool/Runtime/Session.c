@@ -15,6 +15,21 @@
 #include <Library/BaseMemoryLib.h>
 #include <stdlib.h>
 
+/** The partitions of a volume that became a slow drive would vanish. One that is already so can still be undone. **/
+STATIC BOOLEAN
+CheckNotNested (IN CONST SESSION *Session)
+{
+  BOOLEAN MakesVolume = (Session->Kind == JobCreate) || (Session->Kind == JobEnable);
+  BCACHE_MEMBER Member;
+
+  return (strncmp (Session->Backing.Drive.Text, "bcache", strlen ("bcache")) != 0) ||
+         (!MakesVolume && (BcacheProbe (Session->Backing.Device, &Member) != BcacheNotBcache)) ||
+         REFUSE (
+           "%s is a cached volume, or part of one, and cannot be a slow drive. Name the drive under it; "
+           "`tiercache status` shows which that is.",
+           Session->Backing.Path);
+}
+
 BOOLEAN
 SessionPrepare (IN OUT SESSION *Session)
 {
@@ -52,7 +67,7 @@ OpenAndPlan (IN OUT SESSION *Session, IN TARGET_ACCESS Access, IN OUT JOB *Job)
   Job->Host = &gLibraryServices;
   Job->Backing = Session->Backing.Device;
   Job->Cache = (Session->Cache != NULL) ? Session->Cache->Device : NULL;
-  if (!JobPlan (Job)) {
+  if (!CheckNotNested (Session) || !JobPlan (Job)) {
     return FALSE;
   }
 

@@ -45,7 +45,7 @@ RequestLoad (OUT REQUEST *Request)
   memcpy (Request, Variable + sizeof (mAttributes), sizeof (*Request));
   if (
     (Length != VARIABLE_SIZE) || (Request->Version != REQUEST_VERSION) || (Request->Kind == JobCreate) ||
-    (Request->Kind >= JobKindCount) || !IsTerminated (&Request->Backing) || !IsTerminated (&Request->Cache) ||
+    (Request->Kind > JobAttach) || !IsTerminated (&Request->Backing) || !IsTerminated (&Request->Cache) ||
     (Request->Backing.DriveSize == 0) || ((Request->Cache.DriveSize == 0) && (Request->Kind != JobDisable))) {
     return RequestUnintelligible;
   }
