@@ -51,7 +51,8 @@ def test_the_driver_reads_flushed_data(rig, tmp_path, mode, driver):
         run.set_mode(mode)
         load = run.work(workload.jobs(), 40)
     late = load._replace(start=(load.start + load.end) // 2)
-    (cut,) = run.recording.cuts(late, 1, chance, kinds=["slow write"], losses={FAST: "some writes", SLOW: "nothing"})
+    write = "fast write" if mode == "writeback" else "slow write"
+    (cut,) = run.recording.cuts(late, 1, chance, kinds=[write], losses={FAST: "some writes", SLOW: "nothing"})
     state = run.recording.state(cut)
     assert max(state.flushed) > 1
 

@@ -94,19 +94,21 @@ STORIES = {
 }
 
 
-def findings(rig, product, story, most_cuts):
+def findings(rig, product, story, most_cuts, runs=1):
     chance = random.Random(story.__name__)
     rig.install(product)
-    workload, recording, phase, where = story(rig, chance)
-    cuts = recording.cuts(phase, most_cuts, chance, **where) or recording.cuts(phase, 1, chance)
-    for cut in cuts:
-        yield from verdict.judge(rig, workload, recording.state(cut), chance)
+    for _ in range(runs):
+        workload, recording, phase, where = story(rig, chance)
+        cuts = recording.cuts(phase, most_cuts, chance, **where) or recording.cuts(phase, 1, chance)
+        for cut in cuts:
+            yield from verdict.judge(rig, workload, recording.state(cut), chance)
 
 
 @pytest.mark.parametrize("story", STORIES)
 def test_the_release_loses_data(rig, story):
     seen = []
-    for finding in findings(rig, RELEASED, story, 20):
+    # The kernel's timing varies, so not every run has a moment at which a cut does harm.
+    for finding in findings(rig, RELEASED, story, 20, runs=10):
         seen.append(finding)
         if finding[:2] == STORIES[story]:
             print(finding)
