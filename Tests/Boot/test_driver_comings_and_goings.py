@@ -29,6 +29,11 @@ sector = "999999999"
 """
 
 
+def assert_whole_after_restart(pair, target):
+    with volume_shell.start(drives(pair), target) as shell:
+        assert shell.dump() == pair.reading.read_bytes()
+
+
 def test_a_drive_that_fails_its_first_reads_is_found_later(tmp_path):
     pair = layered.copy("dirty", tmp_path)
     rules = tmp_path / "rules"
@@ -49,6 +54,20 @@ def test_ejecting_a_member_fails_reads_and_nothing_else(tmp_path, target):
         assert shell.read(DIRTY) == "Device Error"
         assert shell.read(DIRTY) == "Device Error"
         assert any("has stopped answering" in line for line in shell.messages())
+    assert_whole_after_restart(pair, target)
+
+
+@both_builds
+def test_a_clone_of_a_volume_in_use_stops_it_until_a_restart(tmp_path, target):
+    pair = layered.copy("dirty", tmp_path)
+    with volume_shell.start(drives(pair), target) as shell:
+        assert shell.run("hold", 0)[0] == "Success"
+        shell.add_ram_disk(pair.backing)
+        assert any("that volume is stopped" in line for line in shell.messages())
+        assert shell.read(DIRTY) == "Device Error"
+        assert shell.write(layered.tagged("firmware"), DIRTY) == "Device Error"
+        assert shell.writes() == 0
+    assert_whole_after_restart(pair, target)
 
 
 def test_a_copy_of_the_backing_inside_its_volume_is_no_clone(tmp_path):

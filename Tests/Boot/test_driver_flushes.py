@@ -5,6 +5,7 @@ import re
 import pytest
 
 from Support import layered, qmp, setup_page, volume_shell
+from Support.guest import Guest
 from Support.layered import DIRTY, SECTOR
 from Support.volume_shell import both_builds, drives, failing_flushes
 
@@ -73,3 +74,11 @@ def test_drive_of_an_unknown_kind_is_not_written(tmp_path, target):
     with volume_shell.start([], target) as shell:
         shell.add_ram_disk(pair.backing)
         assert_only_firmware_is_read_only(shell, pair, "degraded")
+
+    script = """
+    for member in cache backing; do echo /dev/disk/$member >/sys/fs/bcache/register; done
+    wait_for /dev/bcache0
+    echo written by Linux | dd of=/dev/bcache0 conv=fsync
+    """
+    Guest(script).run(drives(pair))
+    assert pair.backing.read_bytes()[layered.DATA_OFFSET :].startswith(b"written by Linux")

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from Support import layered, volume_shell
+from Support.guest import Guest
 from Support.volume_shell import both_builds, drives
 
 
@@ -47,8 +48,23 @@ def test_reconnecting_everything_leaks_no_more_than_ovmf_alone(tmp_path, target,
 
 @both_builds
 def test_failed_allocations_unwind(tmp_path, target):
-    with volume_shell.start(drives(layered.copy("dirty", tmp_path)), target) as shell:
+    pair = layered.copy("dirty", tmp_path)
+    with volume_shell.start(drives(pair), target) as shell:
         counts = measure(shell, "starve", 0)
         assert counts["rounds"] > 10
         assert (counts["driver"], counts["handles"], counts["opens"]) == (0, 0, 0), counts
         assert shell.writes() == 0
+        assert shell.run("displace", 0)[0] == "Success"
+        assert shell.volumes() == []
+        for words in ("is left out", "not started, for lack of memory", "would not take", "Update TierCache"):
+            assert any(words in line for line in shell.messages()), "\n".join(sorted(set(shell.messages())))
+
+    # The two ways on that those lines give.
+    with volume_shell.start(drives(pair), target) as shell:
+        assert shell.dump() == pair.reading.read_bytes()
+    script = """
+    for member in cache backing; do echo /dev/disk/$member >/sys/fs/bcache/register; done
+    wait_for /dev/bcache0
+    cmp /dev/bcache0 /expected
+    """
+    assert Guest(script, files={"/expected": pair.reading.read_bytes()}).run(drives(pair)).exit_code == 0

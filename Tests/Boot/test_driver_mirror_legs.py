@@ -109,6 +109,18 @@ def test_legs_are_no_members(tmp_path, target):
         assert shell.writes() == 0
 
 
+def test_linux_starts_the_volume_on_the_array(tmp_path):
+    legs = attach(["new"], tmp_path)
+    script = """
+    mdadm --assemble --run /dev/md0 /dev/disk/new
+    echo /dev/md0 >/sys/fs/bcache/register
+    wait_for /dev/bcache0
+    echo written by Linux | dd of=/dev/bcache0 conv=fsync
+    """
+    Guest(script, modules=["bcache", "raid1"], programs=["mdadm"]).run(legs)
+    assert gpt_disks.read(legs[0].path, DATA_OFFSET, 16) == b"written by Linux"
+
+
 @both_builds
 def test_an_array_inside_the_volume_makes_no_leg(tmp_path, target):
     drives = attach(MEMBERS, tmp_path)

@@ -1,10 +1,11 @@
 """What the initramfs does with each thing that firmware and Linux can find, under the real kernel."""
 
+import shutil
 from dataclasses import replace
 
 import pytest
 
-from Support import initramfs_rig
+from Support import initramfs_rig, rescue
 from Support.hand_off_tables import Entry, table
 from Support.initramfs_rig import (
     CLEAN,
@@ -58,6 +59,14 @@ def assert_stops_untouched(rig, firmware, *phrases, command_line=NO_WAIT):
 def cached_copy(rig, extent):
     _, length, cache_offset, _ = extent
     return rig.image("cache").read_bytes()[cache_offset : cache_offset + length]
+
+
+def export(rig, folder, *options):
+    """The status and the image. QEMU has the drives, so this works on copies."""
+    members = [shutil.copy(rig.image(name), folder) for name in ("cache", "backing")]
+    image = folder / "export.img"
+    status = rescue.tiercache("export", *options, *members, image).returncode
+    return status, image.read_bytes() if image.exists() else None
 
 
 def test_a_healthy_pair_starts_in_silence_with_its_cached_data(rig):
@@ -179,9 +188,11 @@ def test_a_cache_that_only_firmware_saw_stops_the_boot_until_it_returns(rig):
 
 
 @pytest.mark.parametrize("verdict", ["read-only", "salvage"])
-def test_what_was_read_only_in_firmware_is_left_alone(rig, verdict):
-    entry, _ = rig.pair()
-    assert_stops_untouched(rig, table(replace(entry, verdict=verdict)), "what firmware said")
+def test_what_was_read_only_in_firmware_is_left_alone(rig, tmp_path, verdict):
+    entry, extents = rig.pair()
+    assert_stops_untouched(rig, table(replace(entry, verdict=verdict)), "what firmware said", "leaves it untouched")
+    status, copy = export(rig, tmp_path)
+    assert (status, copy[extents[-1][0] :][: extents[-1][1]]) == (0, cached_copy(rig, extents[-1]))
 
 
 def test_a_clone_that_firmware_did_not_see_stops_the_boot(rig):
@@ -190,12 +201,14 @@ def test_a_clone_that_firmware_did_not_see_stops_the_boot(rig):
     assert_stops_untouched(rig, table(entry), "Unplug the copy")
 
 
-def test_a_cache_that_the_kernel_refuses_is_reported(rig):
+def test_a_cache_that_the_kernel_refuses_is_reported(rig, tmp_path):
     entry, _ = rig.pair(state=DIRTY)
     rig.patch("cache", 8192, bytes(SIZE - 8192))
     result = rig.boot(table(entry))
     assert (result.exit_code, rig.sysfs("backing", "running")) == (1, "0")
     assert "Linux did not start" in result.output
+    assert export(rig, tmp_path) == (1, None)
+    assert export(rig, tmp_path, "--salvage") == (3, rig.image("backing").read_bytes()[DATA_OFFSET:])
 
 
 @pytest.mark.parametrize(

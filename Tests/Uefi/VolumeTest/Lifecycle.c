@@ -263,6 +263,31 @@ CycleWithoutDriver (IN DISK *Volume, IN UINTN Rounds)
 }
 
 EFI_STATUS
+HoldVolume (IN DISK *Volume)
+{
+  VOID *Io;
+
+  // Firmware closes what this program has open when it exits, so the volume's own handle is the opener.
+  return gBS->OpenProtocol (
+    Volume->Handle, &gEfiBlockIo2ProtocolGuid, &Io, Volume->Handle, NULL, EFI_OPEN_PROTOCOL_EXCLUSIVE);
+}
+
+EFI_STATUS
+DisplaceVolume (IN DISK *Volume)
+{
+  EFI_DEVICE_PATH_PROTOCOL *Path = DuplicateDevicePath (DevicePathFromHandle (Volume->Handle));
+  EFI_HANDLE Other = NULL;
+  EFI_STATUS Status;
+  CENSUS Unused;
+
+  Survey (Volume, &Unused);
+  gBS->DisconnectController (mBacking, NULL, NULL);
+  Status = gBS->InstallProtocolInterface (&Other, &gEfiDevicePathProtocolGuid, EFI_NATIVE_INTERFACE, Path);
+  gBS->ConnectController (mBacking, NULL, NULL, TRUE);
+  return Status;
+}
+
+EFI_STATUS
 StarveDriver (IN DISK *Volume)
 {
   DISK Volumes[MAX_VOLUMES];

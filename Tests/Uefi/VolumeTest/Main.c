@@ -64,12 +64,20 @@ RunCommand (VOID)
       return CycleWithoutDriver (Volume, Number (2));
     }
 
+    if (IsCommand (L"hold", 1)) {
+      return HoldVolume (Volume);
+    }
+
+    if (IsCommand (L"displace", 1)) {
+      return DisplaceVolume (Volume);
+    }
+
     if (IsCommand (L"starve", 1)) {
       return StarveDriver (Volume);
     }
   }
 
-  Print (L"usage: list | dump|rules|starve VOLUME | read|write VOLUME LBA BLOCKS STRIDE\n");
+  Print (L"usage: list | dump|rules|hold|displace|starve VOLUME | read|write VOLUME LBA BLOCKS STRIDE\n");
   Print (L"       cycle VOLUME HOW ROUNDS | control VOLUME ROUNDS | verdicts | ramdisk BYTES\n");
   return EFI_INVALID_PARAMETER;
 }

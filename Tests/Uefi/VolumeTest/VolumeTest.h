@@ -81,6 +81,14 @@ CycleVolume (IN DISK *Volume, IN CONST CHAR16 *How, IN UINTN Rounds);
 EFI_STATUS
 CycleWithoutDriver (IN DISK *Volume, IN UINTN Rounds);
 
+/** Opens the volume for good, so that the driver cannot withdraw it. **/
+EFI_STATUS
+HoldVolume (IN DISK *Volume);
+
+/** Connects the volume again after giving its device path to another handle, so that firmware refuses its disk. **/
+EFI_STATUS
+DisplaceVolume (IN DISK *Volume);
+
 /** Connects the only volume again and again, failing each of the driver's allocations in turn. **/
 EFI_STATUS
 StarveDriver (IN DISK *Volume);
