@@ -53,7 +53,9 @@ def test_in_writethrough_mode_the_volume_runs_on_and_the_old_contents_are_never_
     assert rig.read_volume(offset, 512) != b"y\n" * 256
     rig.shell.run(lose_the_cache(offset))
     assert "acknowledged\n" in rig.shell.vm.output
-    assert "runs on uncached" in rig.shell.run("tiercache-disk guard").output
+    warning = rig.shell.run("tiercache-disk guard").output
+    assert "runs on uncached" in warning
+    assert "tiercache rescue-image" in warning
 
     # The kernel still takes the backing for clean, and would attach the cache as it is.
     rig.shell.run(f"{RETURN}\ntiercache-disk register /dev/disk/cache")

@@ -71,7 +71,10 @@ def _used_percent(volume: sysfs.Volume) -> int | None:
 
 def _warnings(volume: sysfs.Volume, fast: DriveReport | None, slow: DriveReport) -> Iterator[str]:
     if fast is None:
-        yield "No cache is attached. Reconnect the fast drive, or add a new one with `tiercache attach`."
+        yield (
+            "No cache is attached. Reconnect the fast drive, or add a new one with `tiercache attach`. "
+            "If the firmware driver was on that drive, the next boot needs a stick from `tiercache rescue-image`."
+        )
     elif volume.mode == "writeback" or volume.get("state") == "dirty":
         if slow["write_cache"]:
             yield "The slow drive's write cache is on, so a power cut can lose data that is being written back."

@@ -113,7 +113,8 @@ LookAfter (IN OUT LIVE_BACKING *Live)
   if (!LiveIsAttached (Live) && IsNews ("lost", Name)) {
     Note (
       "warning: the fast drive of /dev/%s has failed. The slow drive has all the data, and the volume runs on "
-      "uncached. Check the fast drive; the next boot tries it again, empty.",
+      "uncached. If the firmware driver is stored on that drive, the next boot may need a rescue stick: make one now "
+      "with `tiercache rescue-image`.",
       Live->Volume.Text);
   }
 
