@@ -175,7 +175,7 @@ Diagnose (IN CONST PAIR *Pair)
     DescribeShortCache (Volume);
   }
 
-  if (Pair->CutOff.Length != 0) {
+  if ((Volume->Backing != NULL) && (Pair->CutOff.Length != 0)) {
     DescribeCutOff (Pair);
   }
 
