@@ -3,7 +3,7 @@
 import os
 import signal
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
 from typing import NoReturn
@@ -42,7 +42,7 @@ def restored() -> Iterator[None]:
                 signal.signal(number, handler)
 
 
-def _end_with_parent() -> Callable[[], None]:
+def _end_with_parent(mask: Iterable[int]) -> Callable[[], None]:
     import ctypes
 
     prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
@@ -51,6 +51,7 @@ def _end_with_parent() -> Callable[[], None]:
         prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGTERM))
         if os.getppid() != parent:
             os._exit(1)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     return in_child
 
@@ -60,8 +61,16 @@ def worker(
     command: Sequence[str | os.PathLike[str]], *, stdout: int | None = None, stderr: int | None = None
 ) -> Iterator[subprocess.Popen[bytes]]:
     """A program that ends with the block, or with this process, even after `kill -9`."""
-    with subprocess.Popen(command, stdout=stdout, stderr=stderr, preexec_fn=_end_with_parent()) as program:
+    # Signals wait while the program starts, because until then nothing could stop it.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTING)
+    try:
+        program = subprocess.Popen(command, stdout=stdout, stderr=stderr, preexec_fn=_end_with_parent(mask))
+    except BaseException:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        raise
+    with program:
         try:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             yield program
         except BaseException:
             # Unlike SIGKILL, this lets it remove its drafts and restore the terminal.

@@ -138,3 +138,26 @@ def test_a_killed_command_stops_its_worker_and_leaves_no_image(folder, tmp_path_
     os.close(worker)
     assert command.returncode == (-ending if killed else 128 + ending)
     assert [file.suffix for file in folder.iterdir()] == ([".part"] if killed else [])
+
+
+def test_a_signal_while_the_worker_starts_stops_it_too():
+    program = """
+import signal, subprocess
+from tiercache import signals
+
+class Interrupted(subprocess.Popen):
+    def __init__(self, *arguments, **options):
+        global worker
+        super().__init__(*arguments, **options)
+        worker = self
+        signal.raise_signal(signal.SIGTERM)
+
+subprocess.Popen = Interrupted
+signals.clean_up_when_killed()
+try:
+    with signals.worker(["sleep", "60"]):
+        pass
+except SystemExit:
+    print(worker.returncode)
+"""
+    assert process.run([sys.executable, "-c", program]).stdout == f"{-signal.SIGTERM}\n"
