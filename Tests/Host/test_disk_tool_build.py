@@ -46,7 +46,7 @@ def test_the_layers_depend_one_way():
         ("Common/Json.c", '"Commands/Commands.h"', "Common/Json.c includes Commands/Commands.h"),
         ("System/Target.c", "<Convert/Job.h>", "System/Target.c includes Convert/Job.h"),
         ("Rescue/Pair.c", '"../Convert/Job.h"', "Rescue/Pair.c includes ../Convert/Job.h"),
-        ("Common/Refusal.c", '"Common/FileDevice.h"', "circle: Common/FileDevice Common/Refusal"),
+        ("Common/Refusal.c", '"Common/Lock.h"', "circle: Common/Lock Common/Refusal"),
     ],
 )
 def test_a_wrong_include_is_noticed(name, include, fault):
