@@ -23,6 +23,8 @@ ROOT_UUID = "aaaaaaaa-0000-4000-8000-000000000001"
 ROOT_PARTUUID = "bbbbbbbb-0000-4000-8000-000000000001"
 
 _BUSES = {"backing": "nvme", "cache": "nvme", "sata": "sata", "virtio": "virtio", "usb": "usb"}
+# Long enough for the kernel to name a task that is stuck.
+_STALL_SECONDS = 270
 _SCRIPT = """
 mount -t tmpfs tmpfs /sys/firmware/acpi/tables
 touch /cmdline
@@ -177,4 +179,4 @@ def start(folder):
         _SCRIPT, modules=("bcache", "loop", "ext4", "crc32c_generic"), programs=[disktool.path()], files=files
     )
     with guest.start(drives, time_limit=1800) as vm:
-        yield Rig(Shell(vm), folder)
+        yield Rig(Shell(vm, timeout=_STALL_SECONDS), folder)

@@ -19,9 +19,11 @@ BOOT_FAILED = (
 class Shell:
     """The root shell on a machine's serial console. Creating it waits for the login, and unlocks LUKS on the way."""
 
-    def __init__(self, vm: Vm) -> None:
+    def __init__(self, vm: Vm, *, timeout: float | None = None) -> None:
+        """`timeout` limits the login, and each script that is given no limit of its own."""
         self.vm = vm
-        while vm.expect(r"debian: ready\n|(Please unlock disk \w+: )", fail=BOOT_FAILED)[1]:
+        self._timeout = timeout
+        while vm.expect(r"debian: ready\n|(Please unlock disk \w+: )", timeout=timeout, fail=BOOT_FAILED)[1]:
             vm.send(f"{PASSPHRASE}\n")
 
     def run(self, script: str, *, check: bool = True, timeout: float | None = None) -> Result:
@@ -33,6 +35,7 @@ class Shell:
         )
         self.vm.send("echo 1 >/proc/sys/kernel/printk; echo debian: begin; cat /run/output; echo debian: end $status; ")
         self.vm.send("echo $level >/proc/sys/kernel/printk\n")
+        timeout = timeout or self._timeout
         match = self.vm.expect(r"debian: begin\n((?s:.*?))debian: end (\d+)\n", timeout=timeout, fail="Kernel panic")
         result = Result(match[1], int(match[2]))
         if check and result.exit_code != 0:
