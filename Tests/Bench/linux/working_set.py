@@ -9,11 +9,12 @@ _SAMPLE = 4 * model.MIB
 
 
 def measure(stack: stacks.Stack, percents: tuple[int, ...] = PERCENTS) -> list[float]:
-    """For each span, the hits in a sample, once its new part has been read twice."""
+    """For each span, the hits in a sample, once its new part has been read three times."""
     todo, known = [], 0
     for percent in percents:
         span = model.CACHE_SIZE * percent // 100 // model.SMALL_REQUEST * model.SMALL_REQUEST
-        todo += [jobs.once("warm", span - known, model.SMALL_REQUEST, offset=known)] * 2
+        # On a busy host, bcache leaves up to a tenth of one pass uncached.
+        todo += [jobs.once("warm", span - known, model.SMALL_REQUEST, offset=known)] * 3
         todo.append(jobs.once("sample", span, model.SMALL_REQUEST, io_size=min(span, _SAMPLE)))
         known = span
     with rig.start(stack) as guest:
