@@ -38,8 +38,7 @@ def system(tmp_path_factory):
 
 
 def states_after_changes_through_sysfs(shell, system):
-    """Each change makes the kernel write "clean". With the timer off, only an event can bring the mark back."""
-    shell.run("systemctl stop tiercache-guard.timer")
+    """Each change makes the kernel write "clean". The service brings the mark back."""
     for change in ("writearound >cache_mode", "writethrough >cache_mode", "life >label"):
         shell.run(f"cd {BCACHE}; echo {change}; sleep 1")
         deadline = time.monotonic() + 300
@@ -54,7 +53,7 @@ def first(system):
     seen = SimpleNamespace()
     with boot(system.machine()) as shell:
         shell.run(WAIT_FOR_UNITS)
-        shell.run("systemctl stop tiercache-refresh.timer")
+        shell.run("systemctl mask --runtime --now tiercache-refresh.service")
         seen.table = base64.b64decode(shell.run("base64 /sys/firmware/acpi/tables/UEFI").output)
         seen.tuning = shell.run(f"cd {BCACHE}; cat {' '.join(_TUNING)}").output.split()
         seen.hibernation = shell.run(
@@ -62,7 +61,7 @@ def first(system):
         ).output
         seen.cold_pins = shell.json("tiercache pin --json /usr/lib/grub/x86_64-efi-signed sfdisk")["pins"]
         shell.run("grub-install --no-nvram --install-modules=normal --fonts= --locales=")
-        shell.run("systemctl start tiercache-refresh.service")
+        shell.run("systemctl unmask --runtime tiercache-refresh.service; systemctl start tiercache-refresh.service")
         seen.status = shell.json("tiercache status --json")
         seen.root_ids = shell.run("/usr/lib/tiercache/initramfs/root-ids").output.split()
         seen.dirty_limit = shell.run(f"cat {BCACHE}/cache/internal/cutoff_writeback").output
@@ -87,9 +86,9 @@ def second(system, first):
         seen.pins = shell.json("tiercache pin --refresh --json")["pins"]
 
         seen.write_cache = [qemu_write_cache(vm, "backing")]
-        shell.run(f"systemctl stop 'tiercache-watch@*'\n{HOLD_DIRTY_DATA}")
+        shell.run(f"systemctl stop tiercache.service\n{HOLD_DIRTY_DATA}")
         seen.write_cache.append(qemu_write_cache(vm, "backing"))
-        shell.run(f"systemctl stop tiercache-guard.timer; nvme set-feature {_CONTROLLER} -f 6 -v 1")
+        shell.run(f"nvme set-feature {_CONTROLLER} -f 6 -v 1")
         seen.write_cache.append(qemu_write_cache(vm, "backing"))
         shell.run(f"nvme reset {_CONTROLLER}; udevadm settle")
         seen.write_cache.append(qemu_write_cache(vm, "backing"))

@@ -155,7 +155,7 @@ def test_suspend_a_grub_upgrade_and_then_a_machine_without_acpi(tmp_path):
     variables = tmp_path / "vars.fd"
     with boot(system.machine(vars=variables)) as shell:
         controller = f"/dev/$(basename $(readlink -f {BCACHE}/../device))"
-        shell.run(f"{WAIT_FOR_UNITS}; udevadm settle; systemctl stop tiercache-*.timer 'tiercache-watch@*'")
+        shell.run(f"{WAIT_FOR_UNITS}; udevadm settle; systemctl stop tiercache.service")
         shell.run(f"nvme set-feature {controller} -f 6 -v 1")
         assert qemu_write_cache(shell.vm, "backing")
         # The kernel's own test mode suspends the drives, and wakes without an alarm clock.

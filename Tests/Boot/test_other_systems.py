@@ -53,7 +53,7 @@ def test_a_whole_life(tmp_path, kind):
         assert shell.run(f"{WAIT_FOR_UNITS}; uname -r").output.strip() == system.new_kernel
         assert firmware_entry(shell)["verdict"] == "cached"
         # The first read may fetch dd, and the second could hide a cold cache.
-        shell.run("systemctl stop tiercache-refresh.* tiercache-guard.timer; dd --version; ls -l /home")
+        shell.run("systemctl stop tiercache.service tiercache-refresh.service; dd --version; ls -l /home")
         before = qmp.block_stats(shell.vm)["backing"]["rd_bytes"]
         shell.run(READ_WARM)
         assert qmp.block_stats(shell.vm)["backing"]["rd_bytes"] - before < 1 << 20

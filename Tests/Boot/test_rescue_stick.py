@@ -103,7 +103,7 @@ def cut(made, enrolled):
         # The loader's own files end up only in the cache too.
         rewrite = "for f in /boot/efi/EFI/debian/* /boot/vmlinuz-*; do cp $f $f.new; sync; mv $f.new $f; done"
         work = f"{HOLD_DIRTY_DATA}{rewrite}; head -c 2M /dev/urandom >/late; sync; fsfreeze -f /; fsfreeze -u /"
-        shell.run(f"systemctl stop 'tiercache-watch@*' tiercache-guard.timer\n{work}")
+        shell.run(f"systemctl stop tiercache.service\n{work}")
         late = shell.run("md5sum /late").output
     assert json.loads(disktool.run(["inspect", "--json", fast, slow]).stdout)["dirty_bytes"] > 10 * MIB
     return SimpleNamespace(fast=fast, slow=slow, slow_alone=slow_alone, early=early, late=late)

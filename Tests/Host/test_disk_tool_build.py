@@ -10,7 +10,7 @@ from Support.programs import DISK_TOOL
 from tiercache import process
 
 # A folder may include its own headers and those of a lower layer.
-LAYERS = {"Common": 0, "Convert": 1, "Rescue": 1, "System": 1, "Runtime": 2, "Boot": 3, "Commands": 4}
+LAYERS = {"Common": 0, "Convert": 1, "Rescue": 1, "System": 1, "Runtime": 2, "Boot": 3, "Service": 4, "Commands": 5}
 
 
 def sources():

@@ -17,7 +17,7 @@ echo 0 >{BCACHE}/writeback_running
 echo 0 >{BCACHE}/sequential_cutoff
 """
 
-_OUR_UNITS = "tiercache.target tiercache-no-hibernation.service tiercache-shutdown.service"
+_OUR_UNITS = "tiercache.target tiercache.service tiercache-no-hibernation.service tiercache-shutdown.service"
 WAIT_FOR_UNITS = f"for unit in {_OUR_UNITS}; do until systemctl -q is-active $unit; do sleep 1; done; done"
 
 

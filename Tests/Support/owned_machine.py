@@ -22,7 +22,7 @@ _SETTLE = "while systemctl list-jobs | grep -q tiercache-driver; do sleep 1; don
 # GRUB needs this file, so no boot works without the cache's dirty data.
 _WRITE_DIRTY = f"""
 grep -q '\\[writeback\\]' {BCACHE}/cache_mode || tiercache mode writeback
-systemctl stop tiercache-guard.timer
+systemctl stop tiercache.service
 echo 0 >{BCACHE}/writeback_running
 cp /boot/grub/grub.cfg /boot/grub/copy && mv /boot/grub/copy /boot/grub/grub.cfg
 head -c 1M /dev/urandom >/work

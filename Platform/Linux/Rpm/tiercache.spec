@@ -83,7 +83,8 @@ fi
 if [ "$1" -eq 0 ]; then
   %{private}/check-boot-needs || exit
   # In a chroot, the volumes are another system's.
-  systemd-detect-virt --quiet --chroot || tiercache-disk check-removal
+  systemd-detect-virt --quiet --chroot || tiercache-disk check-removal || exit
+  [ ! -d /run/systemd/system ] || systemctl stop tiercache.service || :
 fi
 
 %files -f files.list

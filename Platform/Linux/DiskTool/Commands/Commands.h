@@ -32,6 +32,8 @@
   COMMAND ("await-cache", AwaitCacheCommand, "DEVICE SECONDS") \
   COMMAND ("run-uncached", RunUncachedCommand, "[--accept-loss] BACKING") \
   COMMAND ("guard", GuardCommand, "") \
+  COMMAND ("serve", ServeCommand, "") \
+  COMMAND ("stand-down", StandDownCommand, "") \
   COMMAND ("udev-properties", PropertiesCommand, "VOLUME") \
   COMMAND ("sleep", SleepCommand, "pre|post") \
   COMMAND ("stop", StopCommand, "") \

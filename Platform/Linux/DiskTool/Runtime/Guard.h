@@ -1,7 +1,7 @@
 /** @file
   Brings every running volume into the state in which a power cut or a failing cache loses nothing.
 
-  It runs after each start and each event, and once a minute. Callers hold StateLock().
+  It runs after each start and each event, and the service runs it once a minute. Callers hold StateLock().
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/

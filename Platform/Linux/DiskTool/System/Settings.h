@@ -56,7 +56,7 @@ SettingAmount (IN CONST CHAR8 *Member, IN CONST CHAR8 *Attribute);
 BOOLEAN
 SettingWrite (IN CONST CHAR8 *Member, IN CONST CHAR8 *Attribute, IN CONST CHAR8 *Value);
 
-/** Writes a number unless it is there already, because systemd runs the guard after writes to some attributes. **/
+/** Writes a number unless it is there already, because the service runs the guard after writes to some attributes. **/
 BOOLEAN
 SettingEnsure (IN CONST CHAR8 *Member, IN CONST CHAR8 *Attribute, IN CONST CHAR8 *Number);
 

@@ -30,6 +30,7 @@ typedef enum {
 #define FLAG_RELEASED  "released"  ///< The initramfs has looked at the disks. udev rules test this too.
 #define FLAG_CONVERTED "converted" ///< A request has changed the disks since firmware saw them.
 #define FLAG_STOPPED   "stopped"   ///< The system is shutting down, so no volume may start.
+#define FLAG_SERVING   "serving"   ///< The service runs. `tiercache status` tests this.
 #define FLAG_RESTART   "restart"   ///< We made the kernel restart after a panic.
 
 /// The cache was verified or empty, and the backing's state told the truth about dirty data.

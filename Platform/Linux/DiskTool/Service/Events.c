@@ -1,0 +1,87 @@
+/** @file
+  What wakes the service.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "Service/Events.h"
+#include "Common/Refusal.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum {
+  SourceFiles,
+  SourceChildren,
+  SourceCount
+};
+
+STATIC struct pollfd mSources[SourceCount];
+
+BOOLEAN
+EventsOpen (VOID)
+{
+  sigset_t Signals;
+
+  sigemptyset (&Signals);
+  sigaddset (&Signals, SIGCHLD);
+  sigprocmask (SIG_BLOCK, &Signals, NULL);
+  mSources[SourceChildren].fd = signalfd (-1, &Signals, SFD_NONBLOCK | SFD_CLOEXEC);
+  mSources[SourceFiles].fd = inotify_init1 (IN_NONBLOCK | IN_CLOEXEC);
+  for (UINTN Index = 0; Index < SourceCount; Index++) {
+    mSources[Index].events = POLLIN;
+    if (mSources[Index].fd < 0) {
+      return REFUSE ("The service cannot wait for events: %s.", strerror (errno));
+    }
+  }
+
+  return (inotify_add_watch (mSources[SourceFiles].fd, SystemPath ("/dev").Text, IN_CREATE | IN_DELETE) >= 0) ||
+         REFUSE ("The service cannot watch /dev: %s.", strerror (errno));
+}
+
+VOID
+EventsWatchSettings (IN LIVE_BACKINGS List)
+{
+  STATIC CONST CHAR8 *CONST Attributes[] = { "attach", "cache_mode", "label", SETTING_CUTOFF };
+
+  FOR_EACH_BACKING (Live, List) {
+    for (UINTN Index = 0; Index < ARRAY_SIZE (Attributes); Index++) {
+      PATH Path = SystemPath (BLOCK_FOLDER "%s/bcache/%s", Live->Name.Text, Attributes[Index]);
+
+      inotify_add_watch (mSources[SourceFiles].fd, Path.Text, IN_CLOSE_WRITE);
+    }
+  }
+}
+
+/** Tells whether there was anything to read. **/
+STATIC BOOLEAN
+Drain (IN int Descriptor)
+{
+  UINT8 Buffer[SIZE_4KB];
+  BOOLEAN Any = FALSE;
+
+  while (read (Descriptor, Buffer, sizeof (Buffer)) > 0) {
+    Any = TRUE;
+  }
+
+  return Any;
+}
+
+BOOLEAN
+EventsWait (IN INT64 Deadline)
+{
+  INT64 Left = Deadline - SystemMilliseconds ();
+  BOOLEAN Happened = FALSE;
+
+  if (poll (mSources, SourceCount, (int)MAX (Left, 0)) > 0) {
+    Happened = Drain (mSources[SourceFiles].fd);
+    Happened = Drain (mSources[SourceChildren].fd) || Happened;
+  }
+
+  return Happened;
+}

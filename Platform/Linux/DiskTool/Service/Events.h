@@ -1,0 +1,23 @@
+/** @file
+  What wakes the service: a device that comes or goes, a setting that is written, a child that ends.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#ifndef SERVICE_EVENTS_H_
+#define SERVICE_EVENTS_H_
+
+#include "System/Settings.h"
+
+/** Leaves a refusal if it cannot. **/
+BOOLEAN EventsOpen (VOID);
+
+/** Watches the attributes whose writing can remove the stale mark, or undo what writeback mode needs. **/
+VOID
+EventsWatchSettings (IN LIVE_BACKINGS List);
+
+/** Sleeps until SystemMilliseconds() reaches Deadline, or something happens. Tells whether that calls for a survey. **/
+BOOLEAN
+EventsWait (IN INT64 Deadline);
+
+#endif

@@ -1,0 +1,77 @@
+/** @file
+  The resident service's loop.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "Service/Serve.h"
+#include "Runtime/Guard.h"
+#include "Runtime/Writeback.h"
+#include "Service/Events.h"
+#include "Service/Refresh.h"
+#include "System/State.h"
+
+#include <stdlib.h>
+
+/// For what raises no event: a SATA or SCSI reset, a drive's health, the last dirty data written back.
+#define SURVEY_MILLISECONDS 60000
+
+/// A failing drive can raise thousands of events a second.
+#define REST_MILLISECONDS 200
+
+/** Looks at every volume. **/
+STATIC VOID
+Survey (VOID)
+{
+  LIVE_BACKINGS List = LiveBackingList ();
+  int Lock;
+
+  // Before the guard, so that no change slips in between the two.
+  EventsWatchSettings (List);
+  free (List.Items);
+
+  Lock = StateLock ();
+  GuardAll ();
+  List = LiveBackingList ();
+  StateUnlock (Lock);
+
+  free (List.Items);
+}
+
+VOID
+Serve (VOID)
+{
+  INT64 NextSurvey = 0;
+  INT64 Rested = 0;
+
+  if (!EventsOpen ()) {
+    return;
+  }
+
+  StateWrite (StateFlag, FLAG_SERVING, "");
+  for (;;) {
+    INT64 Due;
+
+    if (SystemMilliseconds () >= NextSurvey) {
+      Survey ();
+      Rested = SystemMilliseconds () + REST_MILLISECONDS;
+      NextSurvey = SystemMilliseconds () + SURVEY_MILLISECONDS;
+    }
+
+    Due = RefreshTick ();
+    if (EventsWait (MIN (Due, NextSurvey))) {
+      NextSurvey = Rested;
+    }
+  }
+}
+
+VOID
+ServeStandDown (VOID)
+{
+  int Lock = StateLock ();
+
+  StateRemove (StateFlag, FLAG_SERVING);
+  GuardAll ();
+  WritebackResume ();
+  StateUnlock (Lock);
+}
