@@ -1,3 +1,3 @@
 """Build, run and manage TierCache volumes."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

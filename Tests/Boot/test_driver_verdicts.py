@@ -52,13 +52,13 @@ def erased_cache(pair):
     [
         ("dirty", unknown_feature, None, [CACHE, "unknown feature", "not started", "Update TierCache"]),
         ("dirty", cloned_backing, None, ["clone with the same UUID", "not started", "Unplug the copy"]),
-        ("dirty", without_backing, None, [CACHE, "slow drive is missing", "Connect the slow drive"]),
+        ("dirty", without_backing, None, [CACHE, "detached or not visible", "Connect the slow drive"]),
         ("detached", without_cache, "rw", [BACKING, "no cache attached", "running uncached", "tiercache attach"]),
         ("dirty", obsolete_layout, "ro", [CACHE, "obsolete bucket layout", "read-only", "tiercache export"]),
-        ("dirty", without_cache, None, [BACKING, "missing its cache", "not started", "Reconnect the fast drive"]),
+        ("dirty", without_cache, None, [BACKING, "inside LUKS", "not started", "Reconnect the fast drive"]),
         ("dirty", erased_cache, None, [CACHE, "no readable journal", "not started", "salvage"]),
-        ("writeback", without_cache, None, [BACKING, "missing its cache", "not started", "Run without the cache"]),
-        ("writethrough", without_cache, "rw", [BACKING, "missing its cache", "warning: running uncached"]),
+        ("writeback", without_cache, None, [BACKING, "inside LUKS", "not started", "Run without the cache"]),
+        ("writethrough", without_cache, "rw", [BACKING, "inside LUKS", "warning: running uncached"]),
         ("writethrough", erased_cache, "rw", [CACHE, "no readable journal", "warning: running uncached"]),
     ],
 )

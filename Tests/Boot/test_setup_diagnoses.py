@@ -27,7 +27,7 @@ def test_only_the_nand_half(tmp_path):
         assert re.search(
             r"Controller: TierCache slow drive\n +dirty: .* not started(.|\n)*UEFI Interactive", shell.vm.output
         )
-        assert console(shell).count("TIERCACHE0001-1: only the NAND half is visible, so the slot does not split") == 1
+        assert console(shell).count("TIERCACHE0001-1: only the NAND half is visible. Unless the card was moved") == 1
         assert problems(shell) == [["1", "nand-only"]]
 
 

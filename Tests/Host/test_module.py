@@ -24,10 +24,20 @@ class Drive:
     warning: int = 0
     used: int = 0
     rst: bool = False
+    lacks_cache: bool = False
 
     def __str__(self):
         links = [width << 8 | speed for width, speed in (self.link, self.limit, self.port)]
-        numbers = [self.vendor, self.device, self.subsystem, *links, self.warning, self.used, self.rst]
+        numbers = [
+            self.vendor,
+            self.device,
+            self.subsystem,
+            *links,
+            self.warning,
+            self.used,
+            self.rst,
+            self.lacks_cache,
+        ]
         return " ".join(f"{number:x}" for number in numbers) + f"|{self.model:40}|{self.serial:20}"
 
 
@@ -146,6 +156,12 @@ def test_a_lone_half(recognise, drive, name, words):
     assert "does not split x2+x2" in lone.findings[name]
     assert lone.findings[name].endswith("a slot that supports it")
     assert other.findings == {}
+
+
+def test_a_lone_nand_half_whose_volume_had_a_cache_is_not_sent_to_another_slot(recognise):
+    (lone,) = recognise(replace(H10_NAND, serial="S" * 18 + "-1", lacks_cache=True))
+    assert lone.findings["nand-only"].endswith("run 'tiercache disable' for a plain disk")
+    assert "slot" not in lone.findings["nand-only"]
 
 
 @pytest.mark.parametrize("optane", [with_stem("ANOTHER")[1], replace(H20_OPTANE, serial=H10_OPTANE.serial)])

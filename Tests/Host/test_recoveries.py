@@ -93,7 +93,7 @@ def test_a_complete_slow_drive_takes_a_new_cache(tmp_path, spare, settings, word
     volume = uncached(pair)
     expect(words, pair.backing)
     disktool.run(["attach", "--cache", spare, "--backing", pair.backing])
-    expect("running uncached. Boot Linux", spare, pair.backing)
+    expect("running uncached. Linux attaches", spare, pair.backing)
     assert exact_copy(spare, pair.backing) == volume
 
 

@@ -182,6 +182,23 @@ AskDrive (
   }
 }
 
+/** Tells whether a controller has a slow drive that expects a cache, and has found none. **/
+STATIC BOOLEAN
+LacksCache (IN EFI_HANDLE Handle)
+{
+  for (CONST DISK *Disk = FirstDisk (); Disk != NULL; Disk = NextDisk (Disk)) {
+    CONST BCACHE_MEMBER *Backing = Disk->Volume.Backing;
+
+    if (
+      (Backing != NULL) && (Backing->State != BcacheStateNone) && (Disk->Cache == NULL) &&
+      (FindFunction (Disk->Head->Path) == Handle)) {
+      return TRUE;
+    }
+  }
+
+  return FALSE;
+}
+
 STATIC VOID
 AddFunction (IN OUT SURVEY *Survey, IN EFI_HANDLE Handle, IN BOOLEAN InFull, IN VOID *Page)
 {
@@ -200,6 +217,7 @@ AddFunction (IN OUT SURVEY *Survey, IN EFI_HANDLE Handle, IN BOOLEAN InFull, IN 
     Drive->VendorId = Config.Device.Hdr.VendorId;
     Drive->DeviceId = Config.Device.Hdr.DeviceId;
     Drive->SubsystemId = Config.Device.Device.SubsystemID;
+    Drive->LacksCache = LacksCache (Handle);
     ModuleParseLink (Config.Bytes, &Drive->Link, &Drive->DriveLimit);
     ReadPorts (Handle, Drive, Listed);
     AskDrive (Handle, InFull, Page, Drive, Listed);

@@ -100,14 +100,14 @@ STATIC CONST struct {
 } mRows[VerdictCount] = {
   { "not-claimed", FALSE, FALSE, "no bcache superblock", "" },
   { "unsupported", FALSE, FALSE, "not started", "Linux live system" },
-  { "cache-only", FALSE, FALSE, "slow drive is missing", "Connect the slow drive" },
+  { "cache-only", FALSE, FALSE, "detached or not visible", "Connect the slow drive" },
   { "uncached", TRUE, TRUE, "running uncached", "attach" },
   { "read-only", TRUE, FALSE, "read-only", "tiercache export" },
   { "cached", TRUE, TRUE, "replayed 12 journal keys, checked 5 nodes", "only in cache" },
   { "dirty-without-cache", FALSE, FALSE, "not started", "salvage" },
   { "needs-consent", FALSE, FALSE, "not started", "Run without the cache" },
   { "degraded", TRUE, TRUE, "warning", "Check the fast drive" },
-  { "salvage", TRUE, FALSE, "read-only salvage", "do not boot" },
+  { "salvage", TRUE, FALSE, "read-only salvage", "run nothing from it" },
 };
 
 STATIC VOID
@@ -121,6 +121,13 @@ CheckRow (RIG *Rig, VOLUME_VERDICT Verdict, CONST CHAR8 *Culprit)
   CHECK_EQUAL (VolumeIsReadable (&Rig->Volume), mRows[Verdict].Readable);
   CHECK_EQUAL (VolumeIsWritable (&Rig->Volume), mRows[Verdict].Writable);
   CHECK ((strstr (Line, mRows[Verdict].Outcome) != NULL) && (strstr (Line, mRows[Verdict].Advice) != NULL));
+  CHECK ((strstr (Line, "missing") == NULL) && (strstr (Line, "oot") == NULL));
+  if ((Rig->Volume.Cause == BcacheCacheAbsent) && (Verdict != VerdictSalvage)) {
+    CHECK ((strstr (Line, "inside LUKS") != NULL) && (strstr (Line, "'tiercache disable'") != NULL));
+  }
+
+  // The longest names of a volume and a drive must leave room for the rest.
+  CHECK (strlen (Line) - strlen (Culprit) + BCACHE_LABEL_SIZE + 88 < VOLUME_MESSAGE_SIZE);
   CHECK ((Verdict == VerdictCached) || (strstr (Line, Culprit) != NULL));
   CHECK ((Rig->Volume.Cause == BcacheOk) || (strstr (Line, BcacheStatusText (Rig->Volume.Cause)) != NULL));
 }

@@ -44,7 +44,7 @@ TEST (ACacheThatHasMovedOnCountsOnlyWhereTheBackingNeedsIt)
       CHECK_BOOT (Rig, VerdictCached, BcacheOk);
     } else {
       CHECK_BOOT (Rig, VerdictDegraded, BcacheMovedOn);
-      CHECK (Says (Rig, "running uncached. Boot Linux") && !Says (Rig, "warning"));
+      CHECK (Says (Rig, "running uncached. Linux attaches") && !Says (Rig, "warning"));
       RigCheckReads (Rig, Backing);
     }
     free (Backing);

@@ -1,7 +1,7 @@
 /** @file
   Runs ModuleLib on facts from the command line, for test_module.py.
 
-    drives "VENDOR DEVICE SUBSYSTEM LINK DRIVE-LIMIT PORT-LIMIT WARNING USED RST|MODEL|SERIAL"...
+    drives "VENDOR DEVICE SUBSYSTEM LINK DRIVE-LIMIT PORT-LIMIT WARNING USED RST LACKS-CACHE|MODEL|SERIAL"...
     controller VENDOR DEVICE CLASS
     link < configuration space
     anchor < block
@@ -68,6 +68,7 @@ Recognise (IN CHAR8 **Facts, IN UINTN Count)
     Drive->CriticalWarning = (UINT8)NextNumber (&Cursor);
     Drive->PercentUsed = (UINT8)NextNumber (&Cursor);
     Drive->HasRstSignature = NextNumber (&Cursor) != 0;
+    Drive->LacksCache = NextNumber (&Cursor) != 0;
     NextField (&Cursor, Drive->Model, sizeof (Drive->Model));
     NextField (&Cursor, Drive->Serial, sizeof (Drive->Serial));
   }

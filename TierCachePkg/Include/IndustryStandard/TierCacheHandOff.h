@@ -25,7 +25,7 @@
 #define HAND_OFF_MAX_RANGES    256
 
 /// The version of the tiercache package. Raise both whenever the driver changes.
-#define HAND_OFF_DRIVER_VERSION 0, 3, 0
+#define HAND_OFF_DRIVER_VERSION 0, 4, 0
 
 /// How the driver came to run.
 typedef enum {

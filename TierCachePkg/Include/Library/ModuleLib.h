@@ -66,7 +66,8 @@ struct MODULE_DRIVE {
   UINT8 CriticalWarning;  ///< Byte 0 of the SMART log.
   UINT8 PercentUsed;      ///< Byte 5 of the SMART log.
   BOOLEAN HasRstSignature;
-  CHAR8 Model[41]; ///< Terminated and trimmed, as TextAppendUntrusted() leaves it.
+  BOOLEAN LacksCache; ///< It holds a volume whose cache was not found.
+  CHAR8 Model[41];    ///< Terminated and trimmed, as TextAppendUntrusted() leaves it.
   CHAR8 Serial[21];
   //
   // Results of ModuleRecognise().

@@ -23,7 +23,7 @@ STATIC CONST struct {
   [BcacheBadSuperblock] = { "bad-superblock", "has a damaged superblock" },
   [BcacheBadBlockSize] = { "bad-block-size", "has an unusable block size" },
   [BcacheTruncated] = { "truncated", "is smaller than its superblock says" },
-  [BcacheCacheAbsent] = { "cache-absent", "is missing its cache" },
+  [BcacheCacheAbsent] = { "cache-absent", "has a cache that is not visible" },
   [BcacheNeverRun] = { "never-run", "is an empty cache that has never run" },
   [BcacheNotListed] = { "not-listed", "does not list this volume" },
   [BcacheNoJournal] = { "no-journal", "has no readable journal" },

@@ -67,10 +67,14 @@ AppendDriveFinding (IN OUT TEXT *Text, IN CONST MODULE_DRIVE *Drive, IN MODULE_F
     case ModuleFindingNandOnly:
     case ModuleFindingOptaneOnly:
       TextAppend (Text, (Finding == ModuleFindingNandOnly) ? "only the NAND" : "only the Optane");
+      // A volume that has had a cache shows that the slot did work.
       TextAppend (
         Text,
-        " half is visible, so the slot does not split x2+x2, or the other half has failed."
-        " Turn on hybrid storage in setup, or use a slot that supports it");
+        ((Finding == ModuleFindingNandOnly) && Drive->LacksCache)
+          ? " half is visible. Unless the card was moved or setup was reset, the Optane half has failed:"
+            " run 'tiercache disable' for a plain disk"
+          : " half is visible, so the slot does not split x2+x2, or the other half has failed."
+            " Turn on hybrid storage in setup, or use a slot that supports it");
       break;
     case ModuleFindingNarrowLink:
       AppendLink (Text, "x", Drive->Link.Width, Drive->Expected.Width, Drive->PortLimit.Width);

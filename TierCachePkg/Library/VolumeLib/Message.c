@@ -7,6 +7,9 @@
 #include <Library/TextLib.h>
 #include <Library/VolumeLib.h>
 
+/// Nothing on a member says where its partner is, so a partner that we do not see may be healthy.
+#define MAY_BE_STACKED " (one inside LUKS, LVM or RAID is left to Linux)"
+
 STATIC CONST CHAR8 *CONST mVerdictNames[VerdictCount] = {
   [VerdictNotClaimed] = "not-claimed",
   [VerdictUnsupported] = "unsupported",
@@ -71,11 +74,15 @@ STATIC CONST CHAR8 *
 Finding (IN CONST VOLUME *Volume)
 {
   if (Volume->Verdict == VerdictCacheOnly) {
-    return "is a cache whose slow drive is missing or detached";
+    return "is a cache whose slow drive is detached or not visible" MAY_BE_STACKED;
   }
 
   if ((Volume->Verdict == VerdictUncached) && (Volume->Backing->State == BcacheStateStale)) {
-    return ((Volume->Backing->Sequence == BCACHE_STAMP_RUNNING) && (Volume->Cache != NULL))
+    if (Volume->Cache == NULL) {
+      return "has all the data, and a cache that is not visible" MAY_BE_STACKED;
+    }
+
+    return (Volume->Backing->Sequence == BCACHE_STAMP_RUNNING)
              ? "has all the data, but was not shut down in good order, so its cache is not trusted"
              : "has run without its cache";
   }
@@ -103,8 +110,9 @@ AppendOutcome (IN OUT TEXT *Text, IN CONST VOLUME *Volume)
       TextAppend (Text, "; running uncached. ");
       TextAppend (
         Text,
-        (Volume->Cache != NULL) ? "Boot Linux, which attaches the cache"
-                                : "To cache it, connect its fast drive or run 'tiercache attach'");
+        (Volume->Cache != NULL) ? "Linux attaches the cache when it starts the volume"
+                                : "To cache it, connect its fast drive or run 'tiercache attach'. "
+                                  "If that drive is dead, run 'tiercache disable'");
       break;
     case VerdictReadOnly:
       TextAppend (
@@ -113,23 +121,35 @@ AppendOutcome (IN OUT TEXT *Text, IN CONST VOLUME *Volume)
       break;
     case VerdictDirtyWithoutCache:
       TextAppend (Text, "; not started, as the newest data is only in the cache. ");
-      TextAppend (Text, (Volume->Cache == NULL) ? "Reconnect the fast drive, or rescue" : "Rescue");
+      TextAppend (Text, (Volume->Cache == NULL) ? "Reconnect the fast drive. If it is dead, rescue" : "Rescue");
       TextAppend (Text, " files with 'Open read-only for salvage' in setup or 'tiercache export --salvage'");
       break;
     case VerdictNeedsConsent:
       TextAppend (Text, "; not started, as writeback mode may have left the last writes in the cache. ");
-      TextAppend (Text, (Volume->Cache == NULL) ? "Reconnect the fast drive, or choose" : "To give them up, choose");
+      TextAppend (
+        Text, (Volume->Cache == NULL) ? "Reconnect the fast drive. If it is dead, choose" : "To give them up, choose");
       TextAppend (Text, " 'Run without the cache' in setup");
       break;
     case VerdictDegraded:
-      TextAppend (Text, "; warning: running uncached. Check the fast drive, or replace it and run 'tiercache attach'");
+      TextAppend (Text, "; warning: running uncached. Check the fast drive");
+      TextAppend (
+        Text,
+        (Volume->Cache == NULL) ? ". If it is dead, run 'tiercache disable'"
+                                : ", and run 'tiercache attach'. If it is dead, run 'tiercache disable'");
       break;
     case VerdictSalvage:
       TextAppend (
-        Text, "; read-only salvage view, in which files may be old or damaged. Copy what you need, and do not boot it");
+        Text,
+        "; read-only salvage view, in which files may be old or damaged. Copy what you need, and run nothing from it");
       break;
     default:
       break;
+  }
+
+  if (
+    (Volume->Cache == NULL) &&
+    ((Volume->Verdict == VerdictDirtyWithoutCache) || (Volume->Verdict == VerdictNeedsConsent))) {
+    TextAppend (Text, ", and then run 'tiercache disable'");
   }
 }
 
@@ -153,5 +173,9 @@ VolumeDescribe (IN CONST VOLUME *Volume, OUT CHAR8 *Buffer, IN UINTN Size)
   TextAppend (&Text, Volume->Culprit->Device->Name);
   TextAppend (&Text, " ");
   TextAppend (&Text, Finding (Volume));
+  if ((Volume->Cause == BcacheCacheAbsent) && (Volume->Verdict != VerdictUncached)) {
+    TextAppend (&Text, MAY_BE_STACKED);
+  }
+
   AppendOutcome (&Text, Volume);
 }
