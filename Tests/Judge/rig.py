@@ -169,7 +169,7 @@ def start(folder, kernel, volume_size=8 * MIB):
     guest = Guest(
         Path(__file__).with_name("guest.sh").read_text(),
         modules=("bcache", "crc32c_generic", "ext4"),
-        programs=[disktool.path(), workloads.program()],
+        programs=[disktool.path(), workloads.program(), "flock"],
         files={_RELEASED_TOOL: release.disk_tool()} | {path: linux / name for path, name in _INTEGRATION.items()},
         kernel=kernel,
     )

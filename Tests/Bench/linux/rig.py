@@ -129,7 +129,7 @@ def start(
         guest = Guest(
             _SERVER,
             modules=[*_MODULES[stack.driver], *(["crc32c_generic", "ext4"] if tree else [])],
-            programs=["fio", "dmsetup"],
+            programs=["fio", "dmsetup", disktool.path()],
             files={"/pause": Path(__file__).with_name("pause.sh")},
         )
         machine = Machine(

@@ -24,6 +24,10 @@ JOURNAL_DELAY = "bcache/cache/journal_delay_ms"
 KERNEL_DEFAULTS = {CUTOFF: "4194304", READ_THRESHOLD: "2000", WRITE_THRESHOLD: "20000", JOURNAL_DELAY: "100"}
 # What the guard sets in writeback mode. Tests/Boot/test_stale_mark.py checks that.
 WRITEBACK_SETTINGS = {CUTOFF: "0", "bcache/writeback_percent": "0", "bcache/writeback_delay": "1"}
+_START_SERVICE = [
+    "tiercache-disk serve </dev/null & echo $! >/run/service",
+    "wait_for /run/tiercache/steering/$(basename $(readlink /dev/disk/backing))",
+]
 
 
 def read_rule(text: str) -> dict[str, str]:
@@ -63,18 +67,23 @@ class Stack:
     settings: Mapping[str, str] = field(default_factory=dict)
     slow: model.Half = model.SLOW
     module_options: str = ""
+    # Whether tiercache-disk starts the volume, and its service then steers it.
+    served: bool = False
 
     def commands(self, cache_size: int, backing_size: int, *, streams: bool) -> list[str]:
         """For the guest's shell."""
         if self.driver == "bcache":
             settings = {"bcache/cache_mode": self.mode} | scaled(self.settings, streams=streams)
+            register = "tiercache-disk register {}" if self.served else "echo {} >/sys/fs/bcache/register"
+            if self.served:
+                del settings["bcache/cache_mode"]
             return [
                 f"rmmod bcache && insmod /modules/*-bcache.ko {self.module_options}",
-                "echo /dev/disk/cache >/sys/fs/bcache/register",
-                "echo /dev/disk/backing >/sys/fs/bcache/register",
+                *(register.format(f"/dev/disk/{drive}") for drive in ("cache", "backing")),
                 "wait_for /sys/block/bcache0/bcache/cache",
                 *(f"echo {value} >/sys/block/bcache0/{name}" for name, value in settings.items()),
                 "ln -s bcache0 /dev/volume",
+                *(_START_SERVICE if self.served else []),
             ]
         sectors = (backing_size - DATA_OFFSET) // 512
         tables = {"slow": f"0 {sectors} linear /dev/disk/backing {DATA_OFFSET // 512}"}
@@ -111,13 +120,13 @@ def dm_cache(mode: str) -> Stack:
 
 
 def ours(mode: str) -> Stack:
-    """bcache with the shipped rule and options. Our writeback mode has its own settings, and no write cache."""
+    """bcache with the shipped rule, options and service. Our writeback mode has fixed settings, and no write cache."""
     settings = read_rule((paths.source_root() / RULE).read_text())
     options = (paths.source_root() / MODULE_OPTIONS).read_text().partition("\noptions bcache ")[2].strip()
     if mode == "writeback":
         settings |= WRITEBACK_SETTINGS
     slow = model.SLOW_WITHOUT_WRITE_CACHE if mode == "writeback" else model.SLOW
-    return Stack(f"TierCache, {mode}", "bcache", mode, settings, slow, options)
+    return Stack(f"TierCache, {mode}", "bcache", mode, settings, slow, options, served=mode == "writethrough")
 
 
 def readers() -> list[Stack]:

@@ -6,6 +6,7 @@
 
 #include "Service/Events.h"
 #include "Common/Refusal.h"
+#include "Service/Steer.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -18,10 +19,11 @@
 enum {
   SourceFiles,
   SourceChildren,
+  SourceCaller,
   SourceCount
 };
 
-STATIC struct pollfd mSources[SourceCount];
+STATIC struct pollfd mSources[SourceCount] = { [SourceCaller].fd = -1 };
 
 BOOLEAN
 EventsOpen (VOID)
@@ -33,7 +35,7 @@ EventsOpen (VOID)
   sigprocmask (SIG_BLOCK, &Signals, NULL);
   mSources[SourceChildren].fd = signalfd (-1, &Signals, SFD_NONBLOCK | SFD_CLOEXEC);
   mSources[SourceFiles].fd = inotify_init1 (IN_NONBLOCK | IN_CLOEXEC);
-  for (UINTN Index = 0; Index < SourceCount; Index++) {
+  for (UINTN Index = 0; Index < SourceCaller; Index++) {
     mSources[Index].events = POLLIN;
     if (mSources[Index].fd < 0) {
       return REFUSE ("The service cannot wait for events: %s.", strerror (errno));
@@ -45,6 +47,12 @@ EventsOpen (VOID)
 }
 
 VOID
+EventsWakeOn (IN int Descriptor)
+{
+  mSources[SourceCaller] = (struct pollfd){ .fd = Descriptor, .events = POLLIN };
+}
+
+VOID
 EventsWatchSettings (IN LIVE_BACKINGS List)
 {
   STATIC CONST CHAR8 *CONST Attributes[] = { "attach", "cache_mode", "label", SETTING_CUTOFF };
@@ -52,8 +60,10 @@ EventsWatchSettings (IN LIVE_BACKINGS List)
   FOR_EACH_BACKING (Live, List) {
     for (UINTN Index = 0; Index < ARRAY_SIZE (Attributes); Index++) {
       PATH Path = SystemPath (BLOCK_FOLDER "%s/bcache/%s", Live->Name.Text, Attributes[Index]);
+      BOOLEAN Steered = (strcmp (Attributes[Index], SETTING_CUTOFF) == 0) && SteerIsSafe (Live);
 
-      inotify_add_watch (mSources[SourceFiles].fd, Path.Text, IN_CLOSE_WRITE);
+      // Where steering writes the cutoff, any value is safe. Removing the watch would raise an event itself.
+      inotify_add_watch (mSources[SourceFiles].fd, Path.Text, Steered ? IN_DELETE_SELF : IN_CLOSE_WRITE);
     }
   }
 }

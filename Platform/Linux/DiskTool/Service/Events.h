@@ -12,6 +12,10 @@
 /** Leaves a refusal if it cannot. **/
 BOOLEAN EventsOpen (VOID);
 
+/** Makes a descriptor end EventsWait() when it is readable, without calling for a survey. The caller reads it. **/
+VOID
+EventsWakeOn (IN int Descriptor);
+
 /** Watches the attributes whose writing can remove the stale mark, or undo what writeback mode needs. **/
 VOID
 EventsWatchSettings (IN LIVE_BACKINGS List);

@@ -9,6 +9,7 @@
 #include "Runtime/Writeback.h"
 #include "Service/Events.h"
 #include "Service/Refresh.h"
+#include "Service/Steer.h"
 #include "System/State.h"
 
 #include <stdlib.h>
@@ -33,6 +34,7 @@ Survey (VOID)
   Lock = StateLock ();
   GuardAll ();
   List = LiveBackingList ();
+  SteerSurvey (List);
   StateUnlock (Lock);
 
   free (List.Items);
@@ -48,9 +50,11 @@ Serve (VOID)
     return;
   }
 
+  EventsWakeOn (SteerOpen ());
   StateWrite (StateFlag, FLAG_SERVING, "");
   for (;;) {
     INT64 Due;
+    INT64 Steered;
 
     if (SystemMilliseconds () >= NextSurvey) {
       Survey ();
@@ -59,6 +63,8 @@ Serve (VOID)
     }
 
     Due = RefreshTick ();
+    Steered = SteerTick ();
+    Due = MIN (Due, Steered);
     if (EventsWait (MIN (Due, NextSurvey))) {
       NextSurvey = Rested;
     }
@@ -71,6 +77,7 @@ ServeStandDown (VOID)
   int Lock = StateLock ();
 
   StateRemove (StateFlag, FLAG_SERVING);
+  SteerStandDown ();
   GuardAll ();
   WritebackResume ();
   StateUnlock (Lock);

@@ -26,6 +26,8 @@ STATIC CONST CHAR8 *CONST mFolders[] = {
   [StateWriteback] = "writeback/",
   [StatePaused] = "sleeping/",
   [StateWriteCacheOff] = "write-cache-off/",
+  [StateSteering] = "steering/",
+  [StateHold] = "admit/",
   [StateWarned] = "warned/",
 };
 

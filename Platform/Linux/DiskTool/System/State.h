@@ -23,6 +23,8 @@ typedef enum {
   StateWriteback,     ///< A backing's name. It has the settings that writeback needs.
   StatePaused,        ///< A backing's name. Its write-back is paused for sleep.
   StateWriteCacheOff, ///< A drive's name. We turned its write cache off. Holds whether a volume still needs that.
+  StateSteering,      ///< A backing's name. Service/Steer.h describes this record and the next.
+  StateHold,          ///< A backing's name.
   StateWarned         ///< Anything that is to be said only once.
 } STATE_KIND;
 

@@ -1,0 +1,210 @@
+/** @file
+  Decides whether writes and promotions enter the cache or pass it by.
+
+  SPDX-License-Identifier: BSD-2-Clause-Patent
+**/
+
+#include "Service/Policy.h"
+
+//
+// Amounts, as the number of them that fill the cache.
+//
+#define WINDOWS_IN_CACHE          512 ///< One judgement needs this much, so a shorter burst is always admitted.
+#define LEAST_ALLOWANCES_IN_CACHE 64
+#define MOST_ALLOWANCES_IN_CACHE  4
+
+//
+// Mean numbers of requests under way.
+//
+#define BUSY_DEPTH     0.1
+#define PRESSURE_DEPTH 0.75
+
+/// How much longer than the slow drive the fast one may take over a write.
+#define LATENCY_MARGIN 1.125
+
+/// The share of a load from which writes, or hits, are worth protecting. They count until they fall below a third of it.
+#define NOTABLE_SHARE 0.25
+#define FADED_SHARE   (NOTABLE_SHARE / 3)
+
+/// A load is light if it needs less than this share of the fast drive's pace.
+#define LIGHT_SHARE 0.5
+
+STATIC CONST POLICY_COUNTERS mNothing;
+
+STATIC double
+Ratio (IN UINT64 Part, IN UINT64 Whole)
+{
+  return (Whole == 0) ? 0 : (double)Part / (double)Whole;
+}
+
+STATIC POLICY_FLOW
+FlowSince (IN POLICY_FLOW Now, IN POLICY_FLOW Then)
+{
+  // The totals start again when a drive comes back. Linux prints only 32 bits of the time.
+  if ((Now.Requests < Then.Requests) || (Now.Sectors < Then.Sectors)) {
+    return mNothing.FastRead;
+  }
+
+  return (POLICY_FLOW){ Now.Requests - Then.Requests,
+                        Now.Sectors - Then.Sectors,
+                        (UINT32)(Now.Milliseconds - Then.Milliseconds) };
+}
+
+STATIC VOID
+AddFlow (IN OUT POLICY_FLOW *Sum, IN POLICY_FLOW More)
+{
+  Sum->Requests += More.Requests;
+  Sum->Sectors += More.Sectors;
+  Sum->Milliseconds += More.Milliseconds;
+}
+
+STATIC VOID
+Add (IN OUT POLICY_COUNTERS *Sum, IN CONST POLICY_COUNTERS *More)
+{
+  Sum->Milliseconds += More->Milliseconds;
+  AddFlow (&Sum->FastRead, More->FastRead);
+  AddFlow (&Sum->FastWrite, More->FastWrite);
+  AddFlow (&Sum->SlowRead, More->SlowRead);
+  AddFlow (&Sum->SlowWrite, More->SlowWrite);
+}
+
+STATIC double
+Latency (IN POLICY_FLOW Flow)
+{
+  return Ratio (Flow.Milliseconds, Flow.Requests);
+}
+
+STATIC double
+HitShare (IN CONST POLICY_COUNTERS *Span)
+{
+  return Ratio (Span->FastRead.Sectors, Span->FastRead.Sectors + Span->SlowRead.Sectors);
+}
+
+/** Every write and every miss reaches the slow drive, so this is all that could have entered the cache. **/
+STATIC UINT64
+Demand (IN CONST POLICY_COUNTERS *Span)
+{
+  return Span->SlowRead.Sectors + Span->SlowWrite.Sectors;
+}
+
+/** An admitted write goes to both drives at once, and ends with the later one. **/
+STATIC BOOLEAN
+HoldsUpWrites (IN CONST POLICY_COUNTERS *Span)
+{
+  return (Ratio (Span->SlowWrite.Sectors, Demand (Span)) >= NOTABLE_SHARE) &&
+         (Latency (Span->FastWrite) > LATENCY_MARGIN * Latency (Span->SlowWrite));
+}
+
+STATIC VOID
+Choose (IN OUT POLICY *Policy, IN POLICY_CHOICE Choice)
+{
+  Policy->Choice = Choice;
+  Policy->Pace = Ratio (Policy->Spell.FastWrite.Sectors, Policy->Spell.Milliseconds);
+  Policy->Spell = mNothing;
+}
+
+STATIC VOID
+ForgetLoad (IN OUT POLICY *Policy)
+{
+  Policy->Allowance = Policy->CacheSectors / LEAST_ALLOWANCES_IN_CACHE;
+  Policy->HitShare = 1;
+}
+
+/** Returns whether the window has been used up. **/
+STATIC BOOLEAN
+JudgeAdmitting (IN OUT POLICY *Policy, IN BOOLEAN FastIsWorking)
+{
+  CONST POLICY_COUNTERS *Window = &Policy->Window;
+
+  // A request is counted only when it ends.
+  if ((Window->FastWrite.Requests == 0) && FastIsWorking) {
+    return FALSE;
+  }
+
+  if (Ratio (Window->FastWrite.Milliseconds, Window->Milliseconds) < PRESSURE_DEPTH) {
+    Policy->Spell = mNothing;
+    return TRUE;
+  }
+
+  if (Window->FastWrite.Sectors < Policy->CacheSectors / WINDOWS_IN_CACHE) {
+    return FALSE;
+  }
+
+  // Nobody waits for a promotion, so those of a cold cache do no harm however long their queue is.
+  Add (&Policy->Spell, Window);
+  if (HoldsUpWrites (Window)) {
+    Choose (Policy, PolicyPassForWrites);
+  } else if ((Policy->Spell.FastWrite.Sectors >= Policy->Allowance) && (HitShare (Window) >= NOTABLE_SHARE)) {
+    Choose (Policy, PolicyPassForReads);
+  }
+
+  return TRUE;
+}
+
+/**
+  Promoting a share of the cache's size raises the hits by at least that share if the working set fits, and not at all
+  once a larger one has filled the cache. While promotions pay, each spell may make twice as many.
+**/
+STATIC VOID
+ReviseAllowance (IN OUT POLICY *Policy)
+{
+  double Gain = HitShare (&Policy->Spell) - Policy->HitShare;
+
+  Policy->Allowance = (Gain >= Ratio (Policy->Allowance, Policy->CacheSectors) / 2)
+                        ? MIN (2 * Policy->Allowance, Policy->CacheSectors / MOST_ALLOWANCES_IN_CACHE)
+                        : Policy->CacheSectors / LEAST_ALLOWANCES_IN_CACHE;
+  Policy->HitShare = HitShare (&Policy->Spell);
+}
+
+/** Returns whether the window has been used up. **/
+STATIC BOOLEAN
+JudgePassing (IN OUT POLICY *Policy)
+{
+  CONST POLICY_COUNTERS *Window = &Policy->Window;
+  double Capacity = Policy->Pace * (double)Window->Milliseconds;
+  double Protected =
+    (Policy->Choice == PolicyPassForWrites) ? Ratio (Window->SlowWrite.Sectors, Demand (Window)) : HitShare (Window);
+
+  // Two windows' time, so that a short pause does not count as a light load.
+  if (Capacity < Ratio (2 * Policy->CacheSectors, WINDOWS_IN_CACHE)) {
+    return FALSE;
+  }
+
+  Add (&Policy->Spell, Window);
+  if (((double)Demand (Window) < LIGHT_SHARE * Capacity) || (Protected < FADED_SHARE)) {
+    ForgetLoad (Policy);
+    Choose (Policy, PolicyAdmit);
+  } else if (Demand (&Policy->Spell) >= Policy->CacheSectors) {
+    // The pace may have been a bad moment's, and the cache has to follow a working set that moves.
+    ReviseAllowance (Policy);
+    Choose (Policy, PolicyAdmit);
+  }
+
+  return TRUE;
+}
+
+VOID
+PolicyStart (OUT POLICY *Policy, IN UINT64 CacheSectors, IN CONST POLICY_COUNTERS *Totals)
+{
+  *Policy = (POLICY){ .Choice = PolicyAdmit, .CacheSectors = MAX (CacheSectors, WINDOWS_IN_CACHE), .Last = *Totals };
+  ForgetLoad (Policy);
+}
+
+VOID
+PolicyStep (IN OUT POLICY *Policy, IN CONST POLICY_COUNTERS *Totals, IN BOOLEAN FastIsWorking)
+{
+  POLICY_COUNTERS Added = {
+    Totals->Milliseconds - Policy->Last.Milliseconds,      FlowSince (Totals->FastRead, Policy->Last.FastRead),
+    FlowSince (Totals->FastWrite, Policy->Last.FastWrite), FlowSince (Totals->SlowRead, Policy->Last.SlowRead),
+    FlowSince (Totals->SlowWrite, Policy->Last.SlowWrite),
+  };
+  UINT64 Waited = Added.FastRead.Milliseconds + Added.FastWrite.Milliseconds + Added.SlowRead.Milliseconds +
+                  Added.SlowWrite.Milliseconds;
+
+  Policy->Last = *Totals;
+  Policy->Busy = Ratio (Waited, Added.Milliseconds) >= BUSY_DEPTH;
+  Add (&Policy->Window, &Added);
+  if ((Policy->Choice == PolicyAdmit) ? JudgeAdmitting (Policy, FastIsWorking) : JudgePassing (Policy)) {
+    Policy->Window = mNothing;
+  }
+}
