@@ -4,7 +4,7 @@ import dataclasses
 
 import pytest
 
-from Bench.linux import fio, jobs, launch, model, pins, rig, stacks, working_set
+from Bench.linux import fio, jobs, launch, model, pinning, pins, rig, stacks, stripes, working_set
 from Bench.linux.model import LARGE_REQUEST, MIB
 
 OURS = stacks.ours("writethrough")
@@ -38,7 +38,16 @@ def test_a_working_set_of_most_of_the_cache_fits():
 
 
 @pytest.mark.soak
-def test_one_refresh_brings_back_evicted_pins():
-    result = pins.measure(OURS)
-    assert result.fetched >= result.size * 0.9
-    assert result.missing == 0
+def test_the_service_keeps_pins_that_stock_bcache_loses():
+    with pinning.tree(pins.FILES) as tree:
+        ours, stock = rig.each(lambda stack: pins.measure(stack, tree), [OURS, stacks.stock("writethrough")])
+    assert stock.before > 90
+    assert stock.after < 10
+    assert ours.after >= 99
+
+
+@pytest.mark.soak
+def test_a_stream_of_a_pinned_file_uses_both_drives():
+    with pinning.tree(stripes.FILES) as tree:
+        rates = stripes.measure(OURS, tree, (stripes.DEEP,))
+    assert rates[stripes.DEEP] > 1.5 * model.FAST.slowed().read.bytes_per_second

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from Support.fake_volume import BACKING, SET, running_volume
+from Support.fake_volume import BACKING, SET, running_volume, stat
 from Support.hand_off_tables import Entry, table
 from tiercache import cli, process
 from tiercache.volume import pin_files, pin_list
@@ -157,7 +157,7 @@ def test_a_refresh_fetches_again_what_it_pushed_out(machine, tiercache, tmp_path
         name = Path(f"/proc/self/fd/{descriptor}").resolve().name
         if name not in cached:
             misses.append(name)
-            machine.write("sys/devices/block/vda/stat", f"0 0 {8 * len(misses)} 0")
+            machine.write("sys/devices/block/vda/stat", stat(read=4096 * len(misses)))
             if misses == ["first", "second"]:
                 cached.clear()
             if len(cached) < holds:
@@ -183,7 +183,7 @@ def test_pins_may_not_fill_the_cache(tiercache, tmp_path):
 
 
 def test_a_command_brings_its_libraries():
-    files = pin_files.expand(pin_files.locate("ls"))
+    files = pin_files.expand(pin_files.locate("ls"), pin_files.MountedVolumes())
     assert files[0] == Path(shutil.which("ls")).resolve()
     assert any(file.name.startswith("libc.so") for file in files)
 

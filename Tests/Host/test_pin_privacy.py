@@ -226,7 +226,7 @@ def released_files(top, machine):
 
 @pytest.mark.parametrize("still_pinned", [True, False])
 def test_released_files_open_and_stop_leaking(machine, tiercache, released_files, still_pinned):
-    assert tiercache("pin", "--json") == released_files
+    assert tiercache("pin", "--json") == [released_files[0] | {"striped_files": 0, "gap_bytes": 0}]
     with as_user():
         (pin,) = tiercache("pin", "--json")
     assert pin["files"] == 7

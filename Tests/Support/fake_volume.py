@@ -6,6 +6,11 @@ BACKING = "sys/devices/block/vda/bcache"
 SET = "sys/fs/bcache/set"
 
 
+def stat(read=0, written=0):
+    """A block device's counts, from bytes."""
+    return f"0 0 {read // 512} 0 0 0 {written // 512} 0 0 0 0"
+
+
 def running_volume(root, monkeypatch):
     machine = FakeHost(root, monkeypatch)
     machine.cache_the_root()
@@ -13,7 +18,9 @@ def running_volume(root, monkeypatch):
         machine.write(f"sys/devices/block/{machine.block(name)}/size", str(sectors))
     files = {
         "sys/devices/block/bcache0/size": str(1 << 30),
-        "sys/devices/block/vda/stat": "0 0 0 0",
+        **{f"sys/devices/block/{name}/stat": stat() for name in ("vda", "vdb", "bcache0")},
+        "sys/devices/block/bcache0/inflight": "0 0",
+        "sys/devices/block/vdb/bcache/io_errors": "0",
         "sys/devices/block/vda/device/model": "Slow drive  ",
         "sys/devices/block/vdb/bcache/priority_stats": "Unused:\t\t59%\n",
         f"{BACKING}/backing_dev_name": "vda",

@@ -14,12 +14,13 @@ from tiercache.commands._terminal import is_logged, printable
 from tiercache.units import format_size
 
 if TYPE_CHECKING:
-    from tiercache.volume.pin_record import Report
+    from tiercache.volume.pin_record import Report, Result
 
 _DETAILS = """\
 bcache has no true pinning, so this is best effort: pinned files are read again
-after each boot, after each package update and every four hours. A program
-is pinned with its shared libraries, and a folder with everything in it.
+after each boot, after each package update, and before other data would push
+them out. A program is pinned with its shared libraries, and a folder with
+everything in it. A large file may be striped, so that both drives read it.
 Links are followed only if nobody but root can change them. Without sudo, the
 list has only the pins that every user can read.
 
@@ -41,15 +42,24 @@ def register(subparsers: Subparsers) -> None:
     parser.set_defaults(run=_unpin)
 
 
+def _remarks(pin: Result) -> str:
+    remarks = [pin.problem] if pin.problem else []
+    if pin.striped_files:
+        remarks.insert(0, f"{pin.striped_files} striped, leaving {format_size(pin.gap_bytes)} to the slow drive")
+    return f"  ({'; '.join(remarks)})" if remarks else ""
+
+
 def _print_table(report: Report) -> None:
     if report.pins:
         print(f"{'SIZE':>10}  {'FILES':>6}  {'FAST':>4}  {'REFRESHED':16}  PATH")
         for pin in report.pins:
             share = f"{100 * pin.fast_bytes // pin.bytes}%" if pin.bytes else "-"
             when = pin.refreshed[:16].replace("T", " ") if pin.refreshed else "never"
-            text = printable(pin.path + (f"  ({pin.problem})" if pin.problem else ""))
+            text = printable(pin.path + _remarks(pin))
             print(f"{format_size(pin.bytes):>10}  {pin.files:>6}  {share:>4}  {when:16}  {text}")
         print("FAST is the share that was already on the fast drive at that refresh. Pinning is best effort.")
+        if any(pin.striped_files for pin in report.pins):
+            print("A striped file is read from both drives at once. Its gaps never count towards FAST.")
     elif not report.hidden:
         print("Nothing is pinned.")
     if report.hidden:
@@ -74,6 +84,7 @@ def _pin(arguments: argparse.Namespace) -> int:
         complaint = f"{pin_list.FILE}, line {number}: skipping {what}, which is not an absolute path that Linux accepts"
         print(f"tiercache: {complaint}", file=sys.stderr)
     report = pin_record.full_report() if only_root_reads else pin_record.public_report()
+    report = pin_record.allowing_for_lost_caches(report)
     if arguments.json:
         print(json.dumps(dataclasses.asdict(report), indent=2))
     else:

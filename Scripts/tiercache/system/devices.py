@@ -56,6 +56,10 @@ class Device:
         """By all programs, since boot."""
         return int((self.folder / "stat").read_text().split()[2]) * _SECTOR
 
+    def bytes_written(self) -> int:
+        """By all programs, since boot."""
+        return int((self.folder / "stat").read_text().split()[6]) * _SECTOR
+
     def stack(self) -> Iterator["Device"]:
         """This device and then all that it lies on: a partition's disk, or what is under LVM, LUKS, md or bcache."""
         yield self

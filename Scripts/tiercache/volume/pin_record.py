@@ -9,9 +9,8 @@ from typing import Any
 from tiercache import files
 from tiercache.errors import TierCacheError
 from tiercache.system import sysroot
-from tiercache.volume import pin_list, safe_paths
+from tiercache.volume import pin_files, pin_list, safe_paths
 
-_RECORD = "/var/lib/tiercache/pins.json"
 _PUBLIC_RECORD = "/var/lib/tiercache/public-pins.json"
 # The real text can name any file below the pin.
 _PUBLIC_PROBLEM = "not all of it could be cached; `sudo tiercache pin` says why"
@@ -19,7 +18,7 @@ _PUBLIC_PROBLEM = "not all of it could be cached; `sudo tiercache pin` says why"
 
 @dataclass
 class Result:
-    """`fast_bytes` of the `bytes` were on the fast drive already."""
+    """`fast_bytes` of the `bytes` were on the fast drive already. `gap_bytes` of them are left to the slow drive."""
 
     path: str
     refreshed: str | None = None
@@ -27,6 +26,8 @@ class Result:
     bytes: int = 0
     fast_bytes: int = 0
     problem: str | None = None
+    striped_files: int = 0
+    gap_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def _only_public(results: list[Result]) -> Report:
 def full_report() -> Report:
     """Each pin, with the figures of its last refresh. This is for root's eyes."""
     try:
-        last = {result.path: result for result in _results(json.loads(sysroot.path(_RECORD).read_bytes()))}
+        last = {result.path: result for result in _results(json.loads(sysroot.path(pin_list.RECORD).read_bytes()))}
     except (FileNotFoundError, ValueError, TypeError):
         last = {}
     return Report([last.get(str(pin), Result(str(pin))) for pin in pin_list.load()])
@@ -68,9 +69,23 @@ def public_report() -> Report:
         raise TierCacheError("Only root can list the pins until the next refresh. Use sudo.") from None
 
 
+def allowing_for_lost_caches(report: Report) -> Report:
+    """What the last refresh found says nothing about a volume that has lost its cache since."""
+    mounted = pin_files.MountedVolumes()
+
+    def corrected(result: Result) -> Result:
+        with contextlib.suppress(OSError):
+            volume = mounted.volume_of(safe_paths.resolve(Path(result.path)).path)
+            if volume is None or not volume.has_cache:
+                return replace(result, fast_bytes=0, problem="not on a volume that has a cache")
+        return result
+
+    return replace(report, pins=list(map(corrected, report.pins)))
+
+
 def make_private() -> None:
     """The list may have been written by hand, and an earlier release left both files readable by everyone."""
-    for name in (pin_list.FILE, _RECORD):
+    for name in (pin_list.FILE, pin_list.RECORD):
         file = sysroot.path(name)
         if file.exists() and file.stat().st_mode & 0o077:
             file.chmod(files.PRIVATE)
@@ -80,5 +95,5 @@ def save(results: list[Result]) -> None:
     """Store both copies. Results for paths that are no longer pinned are left out."""
     pinned = set(map(str, pin_list.load()))
     results = [result for result in results if result.path in pinned]
-    files.replace(sysroot.path(_RECORD), json.dumps(list(map(asdict, results))).encode(), files.PRIVATE)
+    files.replace(sysroot.path(pin_list.RECORD), json.dumps(list(map(asdict, results))).encode(), files.PRIVATE)
     files.replace(sysroot.path(_PUBLIC_RECORD), json.dumps(asdict(_only_public(results))).encode(), files.PUBLIC)

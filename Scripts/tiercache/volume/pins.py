@@ -27,6 +27,7 @@ def add(names: list[str]) -> None:
     for path in paths:
         _require_pinnable(path, mounted)
     pin_list.add(paths)
+    pin_record.save(pin_record.full_report().pins)
 
 
 def remove(names: list[str]) -> list[Path]:

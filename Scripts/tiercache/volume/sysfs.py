@@ -38,6 +38,15 @@ class Volume(Device):
         return match[1] if match else "unknown"
 
     @property
+    def writes_back(self) -> bool:
+        """Whether the cache may hold the only copy of some data."""
+        return self.mode == "writeback" or self.get("state") == "dirty"
+
+    @property
+    def has_cache(self) -> bool:
+        return (self.folder / "bcache/cache/cache0").exists()
+
+    @property
     def backing(self) -> Device:
         """The slow drive."""
         return Device((self.folder / "bcache").resolve().parent.name)

@@ -1,8 +1,16 @@
-"""Read data past the page cache, so that bcache copies it to the fast drive."""
+"""Read files past the page cache, so that bcache copies them to the fast drive."""
 
+import errno
+import fcntl
 import mmap
 import os
+import signal
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
 
+from tiercache.volume.gauges import Gauges
 from tiercache.volume.sysfs import Volume
 
 # For direct reading. Nothing is written, not even an access time.
@@ -10,37 +18,111 @@ OPEN_FLAGS = os.O_RDONLY | os.O_DIRECT | os.O_NOATIME | os.O_NONBLOCK
 
 _ALIGNMENT = 4096
 _LARGEST_READ = 256 * 1024
+_READS_IN_BATCH = 64
 # bcache caches only the first missing range of a request, and gives up when it has no free bucket.
 # A small cache has few free buckets, so later passes make smaller requests.
 _RETRY_STEPS = (64 * 1024, *[16 * 1024] * 7)
+# A fast drive may take this many times longer to write a batch than the slow one took to read it.
+_WRITE_PATIENCE = 3
+_SECONDS_FOR_WRITERS = 2
+
+
+@dataclass
+class Outcome:
+    """Of one file."""
+
+    # What the fast drive did not give at the first reading.
+    missing: int = 0
+    problem: str | None = None
+
+
+def _backwards(parts: Iterable[range], step: int) -> Iterator[range]:
+    """Cut up parts that are given last first. bcache lets reads that go forwards bypass the cache."""
+    for part in parts:
+        for start in reversed(range(part.start, part.stop, step)):
+            yield range(start, min(start + step, part.stop))
+
+
+def _has_writers(descriptor: int) -> bool:
+    """Linux refuses a read lease on a file that is open for writing."""
+    try:
+        # A writer that comes in between would otherwise end us with SIGIO.
+        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    except OSError:
+        return True
+    return False
 
 
 class Warmer:
-    """Reads ranges of files that lie on one volume, or of the volume itself."""
+    """Reads files that lie on one volume, for one refresh. Raises NoCacheError once the cache has gone."""
 
-    def __init__(self, volume: Volume) -> None:
-        self._backing = volume.backing
+    def __init__(self, volume: Volume, gauges: Gauges) -> None:
+        self._gauges = gauges
         half_cutoff = volume.amount("sequential_cutoff") // 2 or _LARGEST_READ
         self._step = max(_ALIGNMENT, min(_LARGEST_READ, half_cutoff - half_cutoff % _ALIGNMENT))
         # O_DIRECT needs the alignment that a mapping has.
         self._buffer = memoryview(mmap.mmap(-1, self._step))
-        # The bytes that came from the slow drive during our reads.
-        self.fetched = 0
+        # By device and inode. Each read of a bad sector brings Linux nearer to giving the cache up.
+        self._failed: dict[tuple[int, int], dict[range, str]] = {}
+        # The bytes of our reads that came from the fast drive, and from the slow one.
+        self.hit = self.fetched = 0
 
-    def warm(self, descriptor: int, offset: int, length: int) -> int:
-        """Read a range until the cache has it, and return how much of it first came from the slow drive."""
-        first = slow = self._read(descriptor, offset, length, self._step)
-        for step in _RETRY_STEPS:
-            if slow:
-                slow = self._read(descriptor, offset, length, min(step, self._step))
-        self.fetched += first
-        return first
+    def warm(self, descriptor: int, parts: list[range]) -> Outcome:
+        """Read parts of a file until the cache has them. They are in order, and start at multiples of 4 KiB."""
+        status = os.fstat(descriptor)
+        file = status.st_dev, status.st_ino
+        failed = self._failed.get(file, {})
+        outcome = Outcome()
+        pieces = _backwards(reversed(parts), self._step)
+        try:
+            while batch := list(islice(pieces, _READS_IN_BATCH)):
+                missing = self._read_all(descriptor, batch, failed)
+                outcome.missing += sum(missing.values())
+                for step in _RETRY_STEPS:
+                    if missing:
+                        missing = self._read_all(descriptor, _backwards(missing, min(step, self._step)), failed)
+        finally:
+            if failed:
+                self._failed[file] = failed
+        outcome.problem = next(iter(failed.values()), None)
+        return outcome
 
-    def _read(self, descriptor: int, offset: int, length: int, step: int) -> int:
-        before = self._backing.bytes_read()
-        end = offset + length
-        # Backwards, because bcache lets sequential reads bypass the cache.
-        for start in reversed(range(offset - offset % _ALIGNMENT, end, step)):
-            size = min(step, end - start)
-            os.preadv(descriptor, [self._buffer[: size + -size % _ALIGNMENT]], start)
-        return min(length, self._backing.bytes_read() - before)
+    def _read_all(self, descriptor: int, pieces: Iterable[range], failed: dict[range, str]) -> dict[range, int]:
+        """Returns how much of each piece the fast drive did not give, unless that is nothing."""
+        self._gauges.require_cache()
+        missing = {}
+        started, has_writers = time.monotonic(), _has_writers(descriptor)
+        for piece in pieces:
+            if any(bad.start < piece.stop and piece.start < bad.stop for bad in failed):
+                missing[piece] = len(piece)
+                continue
+            # A read can cache old bytes for good while a write of them bypasses the cache.
+            if has_writers and not self._gauges.await_no_writes(_SECONDS_FOR_WRITERS):
+                raise TimeoutError(0, "it is open for writing, and the volume's writes did not pause")
+            if slow := self._read(descriptor, piece, failed):
+                missing[piece] = slow
+        if missing:
+            # Reading a piece again before it has reached the fast drive would cancel its promotion.
+            self._gauges.await_promotions(_WRITE_PATIENCE * (time.monotonic() - started))
+        return missing
+
+    def _read(self, descriptor: int, piece: range, failed: dict[range, str]) -> int:
+        before = self._gauges.now()
+        try:
+            os.preadv(descriptor, [self._buffer[: len(piece) + -len(piece) % _ALIGNMENT]], piece.start)
+        except OSError as error:
+            if error.errno != errno.EIO:
+                raise
+            failed[piece] = f"{error.strerror} near byte {piece.start}"
+        after = self._gauges.now()
+        if after.cache_errors > before.cache_errors:
+            failed.setdefault(piece, f"the fast drive failed a read near byte {piece.start}")
+        if piece in failed:
+            return len(piece)
+        # Other programs' reads add to each drive's count, so each count gives an upper limit.
+        slow = max(0, min(after.slow_read - before.slow_read, len(piece) - (after.fast_read - before.fast_read)))
+        self.hit += len(piece) - slow
+        self.fetched += slow
+        return slow

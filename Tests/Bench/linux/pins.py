@@ -1,62 +1,65 @@
-"""Whether one `tiercache pin --refresh` brings back pinned files that other reads have pushed out."""
+"""Whether pinned files stay in the cache while other reads go through it, with no refresh asked for."""
 
-import os
-import tempfile
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from statistics import median
 
-from Bench.linux import fio, jobs, model, rig, stacks, trees
+from Bench.linux import fio, jobs, model, pinning, rig, stacks
 from Bench.report import Report, Row
 
 # A quarter of the cache. The large file is longer than the sequential cutoff.
-_FILE_SIZES = [6 * model.MIB, model.MIB, *[64 * model.KIB] * 12, *[8 * model.KIB] * 32]
-_TIERCACHE = f"PYTHONPATH=/opt chroot /mnt {trees.PYTHON} -Bm tiercache"
+_SIZES = [6 * model.MIB, model.MIB, *[64 * model.KIB] * 12, *[8 * model.KIB] * 32]
+FILES = {str(index): size for index, size in enumerate(_SIZES)}
+_PINNED = sum(_SIZES)
 
 
 @dataclass(frozen=True)
 class Pins:
-    """Bytes: pinned, read from the slow drive by the refresh, and read from it afterwards."""
+    """Percentages of the pinned bytes in the cache: before and after the other reads, and at each refresh."""
 
-    size: int
-    fetched: int
-    missing: int
-
-
-def _make_tree(tree: Path) -> None:
-    trees.stage_tiercache(tree)
-    for folder in ("pinned", "dev", "proc", "sys"):
-        (tree / folder).mkdir()
-    for index, size in enumerate(_FILE_SIZES):
-        (tree / f"pinned/{index}").write_bytes(os.urandom(size))
+    before: float
+    after: float
+    at_refreshes: list[float]
+    # Bytes a second.
+    other_reads: float
 
 
-def measure(stack: stacks.Stack) -> Pins:
-    """Pin a folder, read three times the cache's size at random, refresh, and read the files past the page cache."""
-    with tempfile.TemporaryDirectory(prefix="tiercache-tree-") as tree:
-        _make_tree(Path(tree))
-        with rig.start(stack, tree=Path(tree)) as guest:
-
-            def slow_bytes(command: str) -> int:
-                before = guest.traffic()
-                guest.shell(command)
-                return (guest.traffic() - before).slow_read
-
-            guest.shell("for each in dev proc sys; do mount --bind /$each /mnt/$each; done")
-            guest.shell(f"{_TIERCACHE} pin /pinned")
-            fio.measure(guest, [jobs.once("other reads", 3 * model.CACHE_SIZE, offset=400 * model.MIB)])
-            fetched = slow_bytes(f"{_TIERCACHE} pin --refresh")
-            missing = slow_bytes(
-                "(set -e; for file in /mnt/pinned/*; do dd if=$file of=/dev/null bs=128k iflag=direct; done)"
-            )
-    return Pins(sum(_FILE_SIZES), fetched, missing)
+def measure(stack: stacks.Stack, tree: Path, *, depth: int = 1) -> Pins:
+    """Pin the files, or read them three times where there are no pins. Then read 3x the cache at the model's speed."""
+    use = jobs.once("pins", _PINNED, 8 * model.KIB, filename=":".join(f"/mnt/pinned/{name}" for name in FILES))
+    use = replace(use, options={key: value for key, value in use.options.items() if key != "size"})
+    flood = jobs.once("other reads", 3 * model.CACHE_SIZE, offset=400 * model.MIB, iodepth=depth)
+    with rig.start(stack, tree=tree) as guest:
+        if stack.served:
+            pinning.prepare(guest)
+            guest.shell(f"{pinning.COMMAND} /pinned")
+            pinning.allow_refreshes(guest)
+        *_, before, other = fio.measure(guest, [*[use] * (1 if stack.served else 4), replace(flood, timed=True)])
+        found = []
+        if stack.served:
+            # No refresh may help from here on.
+            guest.shell("rm /bin/systemctl; kill -STOP $(pidof python3) 2>/dev/null || true")
+            found = [100 * pin["fast_bytes"] / pin["bytes"] for pin in pinning.refreshes(guest)]
+        [after] = fio.measure(guest, [use])
+    return Pins(before.hit_percent, after.hit_percent, found, other.rate)
 
 
 def run() -> Report:
     """Measure."""
-    compared = [stacks.ours(mode) for mode in stacks.MODES]
-    rows = []
-    for stack, pins in zip(compared, rig.each(measure, compared), strict=True):
-        what = f"Pinned bytes resident after reading 3x the cache and one refresh: {stack.name}"
-        beside = f"the refresh fetched {pins.fetched / pins.size:.2f}x their size"
-        rows.append(Row.at_least(100, what, beside, 100 * (1 - pins.missing / pins.size), "%"))
-    return Report(rows)
+    compared = stacks.readers()
+    with pinning.tree(FILES) as tree:
+        results = rig.each(lambda stack: measure(stack, tree), compared * pinning.RUNS)
+    rows, details = [], {}
+    for index, stack in enumerate(compared):
+        runs = results[index :: len(compared)]
+        details[stack.name] = list(map(asdict, runs))
+        what = f"Files resident after reading 3x the cache, with no refresh asked for: {stack.name}"
+        beside = f"{median(each.before for each in runs):.0f}% before"
+        rows.append(Row.at_least(99, what, beside, median(each.after for each in runs), "%"))
+        if stack.served:
+            least = median(min(each.at_refreshes, default=0) for each in runs)
+            count = median(len(each.at_refreshes) for each in runs)
+            rows.append(
+                Row(f"The least that a refresh found meanwhile: {stack.name}", f"{count} refreshes", least, "%")
+            )
+    return Report(rows, details=details)

@@ -6,6 +6,7 @@
 
 #include "Boot/Trust.h"
 #include "Boot/Empty.h"
+#include "Boot/Hint.h"
 #include "Common/Device.h"
 #include "Common/LibraryServices.h"
 #include "Common/Owners.h"
@@ -156,6 +157,9 @@ TrustSettle (IN OUT BCACHE_MEMBER *Cache, IN BOOLEAN CacheHasRun, IN OUT START *
   for (START *Start = Starts; Start < Starts + Count; Start++) {
     Start->Kind = Choose (Cache, CacheHasRun, Start);
     Start->Checked = TRUE;
+    if ((Start->Kind == StartCold) && !IsHeld (Cache)) {
+      HintSave (Cache, Start->Backing);
+    }
   }
 
   Empty = MayEmpty (Cache, Starts, Count);

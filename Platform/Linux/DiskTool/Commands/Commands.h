@@ -39,6 +39,7 @@
   COMMAND ("stop", StopCommand, "") \
   COMMAND ("check-removal", CheckRemovalCommand, "") \
   COMMAND ("set-mode", SetModeCommand, "VOLUME MODE") \
+  COMMAND ("fetch", FetchCommand, "VOLUME OFFSET+LENGTH...") \
   COMMAND ("health", HealthCommand, "DEVICE") \
   /* end of list */
 // clang-format on

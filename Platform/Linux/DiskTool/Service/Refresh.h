@@ -1,9 +1,8 @@
 /** @file
   Decides when the pins and the boot loader's data are read into the cache again.
 
-  Reading the raw volume is not harmless. A write that passes the cache by drops the cached copy before the slow drive
-  has the new bytes. A read of that range in between caches the old bytes, for good. File systems never read what they
-  are writing, but a reader of the raw volume can, so it must not be admitted while such a write may be under way.
+  Each refresh leaves a record StateRefreshed of three numbers: the bytes that pins take of the cache, and the fast
+  drive's counts of bytes read and written when it began, plus what it added to them itself.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
@@ -11,7 +10,11 @@
 #ifndef SERVICE_REFRESH_H_
 #define SERVICE_REFRESH_H_
 
-#include <Base.h>
+#include "System/Settings.h"
+
+/** Takes note of which caches there are. A new one gets a refresh soon. **/
+VOID
+RefreshSurvey (IN LIVE_BACKINGS List);
 
 /** Starts a refresh if one is due. Returns the SystemMilliseconds() at which to be called again. **/
 INT64 RefreshTick (VOID);

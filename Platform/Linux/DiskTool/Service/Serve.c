@@ -8,6 +8,7 @@
 #include "Runtime/Guard.h"
 #include "Runtime/Writeback.h"
 #include "Service/Events.h"
+#include "Service/Refetch.h"
 #include "Service/Refresh.h"
 #include "Service/Steer.h"
 #include "System/State.h"
@@ -37,6 +38,8 @@ Survey (VOID)
   SteerSurvey (List);
   StateUnlock (Lock);
 
+  RefreshSurvey (List);
+  RefetchSurvey (List);
   free (List.Items);
 }
 

@@ -28,6 +28,8 @@ STATIC CONST CHAR8 *CONST mFolders[] = {
   [StateWriteCacheOff] = "write-cache-off/",
   [StateSteering] = "steering/",
   [StateHold] = "admit/",
+  [StateRefetch] = "refetch/",
+  [StateRefreshed] = "refreshed/",
   [StateWarned] = "warned/",
 };
 

@@ -25,6 +25,8 @@ typedef enum {
   StateWriteCacheOff, ///< A drive's name. We turned its write cache off. Holds whether a volume still needs that.
   StateSteering,      ///< A backing's name. Service/Steer.h describes this record and the next.
   StateHold,          ///< A backing's name.
+  StateRefetch,       ///< A backing's name. See Boot/Hint.h.
+  StateRefreshed,     ///< A cache's name. See Service/Refresh.h.
   StateWarned         ///< Anything that is to be said only once.
 } STATE_KIND;
 
