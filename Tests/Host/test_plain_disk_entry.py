@@ -2,14 +2,17 @@
 
 import io
 import shutil
+from uuid import UUID
 
 import pytest
 
 from Support import gpt_disks, jobs
+from Support.fake_host import FakeHost
 from Support.gpt_disks import MIB, make_disk
 from tiercache.commands import _plain_disk
 from tiercache.convert import boot_option
 from tiercache.dev.vm import new_image
+from tiercache.install import load_options
 from tiercache.system import disktool
 
 
@@ -82,20 +85,27 @@ def test_without_a_volume_it_shows_what_the_drives_hold(tmp_path, entry):
     assert (status, "GPT partitions" in output, "No whole drive holds a volume" in output) == (1, True, True)
 
 
+ESP = load_options.Partition(1, 2048, 256, UUID("7e57de81-0000-4000-8000-00000000000a"))
+OPTION = load_options.encode("debian", ESP, "a.efi")
+VOLUME = b"\1\4\x14\0" + UUID("5d0f8a61-2c7b-4e93-9a54-c18e730bd62f").bytes_le
+
+
 @pytest.mark.parametrize(
     ("order", "option", "listed"),
     [
-        ("0001,000A", "Boot000A* debian\tHD(1,GPT,{},0x800,0x100)/File(\\a.efi)", True),
-        ("0001", "Boot000A* debian\tHD(1,GPT,{},0x800,0x100)/File(\\a.efi)", False),
-        ("000A", "Boot000A  debian\tHD(1,GPT,{},0x800,0x100)/File(\\a.efi)", False),
-        ("000A", "Boot000A* debian\tNVMe(0x1)/VenHw(5d0f8a61)/HD(1,GPT,{},0x800,0x100)", False),
-        ("000A", "Boot000A* other\tHD(1,GPT,0000,0x800,0x100)/File(\\a.efi)", False),
+        (b"\1\0\x0a\0", OPTION, True),
+        (b"\1\0", OPTION, False),
+        (b"\x0a\0", b"\0" + OPTION[1:], False),
+        (b"\x0a\0", load_options.encode("debian", ESP, "a.efi", drive=VOLUME), False),
+        (b"\x0a\0", load_options.encode("other", load_options.NOWHERE, "a.efi"), False),
     ],
     ids=["usable", "not in the order", "inactive", "through the volume", "another partition"],
 )
-def test_only_a_usable_boot_option_counts(order, option, listed):
-    guid = "7e57de81-0000-4000-8000-00000000000a"
-    assert boot_option.is_listed(f"BootOrder: {order}\n{option.format(guid)}\n", guid) == listed
+def test_only_a_usable_boot_option_counts(tmp_path, monkeypatch, order, option, listed):
+    machine = FakeHost(tmp_path, monkeypatch)
+    machine.variable("BootOrder", order)
+    machine.variable("Boot000A", option)
+    assert (str(ESP.guid) in load_options.plain_partitions_in_order()) == listed
 
 
 def test_a_new_boot_option_prefers_the_systems_own_shim(tmp_path):

@@ -199,3 +199,18 @@ def test_a_new_data_volume_that_was_cut_off_still_gets_its_file_system(laptop):
     drives = ("--dry-run", "--cache", fast, "--backing", slow)
     record.save(record.Record("create", None, record.Identity("Data", "DATA3", 3 << 30), []))
     assert "ext4" in laptop.setup(*drives)
+
+
+def test_two_copies_of_a_cache_are_not_guessed_between(laptop):
+    disktool.run(["enable", "--cache", laptop.fast, "--backing", laptop.slow])
+    add_nvme(laptop.root, 2, OPTANE[0], "COPY", *OPTANE[2:]).write_bytes(laptop.fast.read_bytes())
+    laptop.setup("--undo", "--dry-run", "--backing", laptop.slow, fails="all claim to be the cache")
+
+
+def test_a_request_turns_hibernation_off(laptop):
+    laptop.write("usr/lib/tiercache/forbid-hibernation", '#!/bin/sh\ntouch "$0.ran"\n').chmod(0o755)
+    ran = laptop.root / "usr/lib/tiercache/forbid-hibernation.ran"
+    laptop.setup("--dry-run")
+    assert not ran.exists()
+    laptop.setup("--yes")
+    assert (laptop.pending["job"], ran.exists()) == ("enable", True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tiercache.convert import jobs
+from tiercache.convert import jobs, scan
 from tiercache.errors import TierCacheError
 from tiercache.system.disktool_json import Drive, Scan
 
@@ -17,18 +17,14 @@ class Volume:
 
     def request(self) -> jobs.Request:
         """Refuse rather than guess: one drive's cache, written back to a copy of that drive, is wrong data."""
-        if len(self.fast) > 1:
+        fast = scan.only_cache(self.slow, self.fast)
+        if fast and self.sharers:
             raise TierCacheError(
-                f"{_names(self.fast)} all claim to be the cache of {self.slow['path']}, so nothing was changed. "
-                "Unplug the copy, and try again."
-            )
-        if self.fast and self.sharers:
-            raise TierCacheError(
-                f"{_names([self.slow, *self.sharers])} all use the cache on {self.fast[0]['path']}, so nothing was "
+                f"{_names([self.slow, *self.sharers])} all use the cache on {fast['path']}, so nothing was "
                 "changed. If one is a copy, unplug it and try again. If they share that cache, run "
                 "`tiercache disable` with --cache and --backing."
             )
-        return jobs.Request("disable", Path(self.slow["path"]), Path(self.fast[0]["path"]) if self.fast else None)
+        return jobs.Request("disable", Path(self.slow["path"]), Path(fast["path"]) if fast else None)
 
 
 def _names(drives: list[Drive]) -> str:
@@ -37,16 +33,15 @@ def _names(drives: list[Drive]) -> str:
 
 def volumes(found: Scan) -> list[Volume]:
     """A volume in a partition is left out: firmware would not boot the partition table that it leaves there."""
-
-    def holding(role: str, set_uuid: str | None) -> list[Drive]:
-        members = ((drive, member) for drive in found["drives"] for member in drive["members"])
-        return [drive for drive, member in members if (member["role"], member["set_uuid"]) == (role, set_uuid)]
-
     return [
         Volume(
             drive,
-            holding("cache", drive["set_uuid"]),
-            [other for other in holding("backing", drive["set_uuid"]) if other is not drive],
+            scan.caches_of(drive, found),
+            [
+                each
+                for each in found["drives"]
+                if each is not drive and drive["set_uuid"] in scan.set_uuids(each, "backing")
+            ],
         )
         for drive in found["drives"]
         if any((member["role"], member["partition"]) == ("backing", 0) for member in drive["members"])

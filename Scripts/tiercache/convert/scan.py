@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypedDict
 
+from tiercache.errors import TierCacheError
 from tiercache.system import disktool
 from tiercache.system.disktool_json import TEMPERATURE_WARNING, Drive, Finding, PendingRequest, Scan
 
@@ -33,8 +34,19 @@ def set_uuids(drive: Drive, role: str) -> list[str]:
 
 
 def caches_of(slow: Drive, found: Scan) -> list[Drive]:
-    wanted = set(set_uuids(slow, "backing"))
-    return [drive for drive in found["drives"] if wanted.intersection(set_uuids(drive, "cache"))]
+    """The drives that hold a cache of this slow drive. One that holds two is listed twice."""
+    wanted = [slow["set_uuid"]] if slow["holds"] == "overwritten" else set_uuids(slow, "backing")
+    return [drive for drive in found["drives"] for set_uuid in set_uuids(drive, "cache") if set_uuid in wanted]
+
+
+def only_cache(slow: Drive, caches: Sequence[Drive]) -> Drive | None:
+    """Refuse rather than guess: an old copy of a cache, written back, is wrong data."""
+    if len(caches) > 1:
+        raise TierCacheError(
+            f"{' and '.join(drive['path'] for drive in caches)} all claim to be the cache of {slow['path']}, so "
+            "nothing was changed. Unplug the copy, or name the right one with --cache."
+        )
+    return caches[0] if caches else None
 
 
 def is_failing(drive: Drive) -> bool:

@@ -27,10 +27,8 @@ def _own_cache(found: scan.Report, slow: str) -> Path | None:
         if whole.slow["path"] == slow:
             return whole.request().cache
     drive = next((each for each in found["drives"] if each["path"] == slow), None)
-    caches = scan.caches_of(drive, found) if drive else []
-    if len(caches) > 1:
-        raise TierCacheError(f"Several drives claim to be the cache of {slow}. Name the right one with --cache.")
-    return Path(caches[0]["path"]) if caches else None
+    fast = scan.only_cache(drive, scan.caches_of(drive, found)) if drive else None
+    return Path(fast["path"]) if fast else None
 
 
 def _only_slow_drive(found: scan.Report, kind: str) -> str:

@@ -96,7 +96,7 @@ def _for_volume(slow: Drive, found: scan.Report, *, images: bool) -> Step:
 
 
 def _mend(slow: Drive, found: scan.Report) -> Step:
-    caches = [each for each in found["drives"] if slow["set_uuid"] in scan.set_uuids(each, "cache")]
+    caches = scan.caches_of(slow, found)
     purpose = f"A partition table was written over the volume on {slow['path']}. To bring the volume back"
     return _job("mend", caches[0] if len(caches) == 1 else None, slow, purpose)
 

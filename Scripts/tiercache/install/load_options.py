@@ -26,6 +26,8 @@ _FILES = {"Driver": (contents.DRIVER, contents.SETUP_PAGE), "Boot": (contents.FA
 _ROOM_FOR_DRIVE = struct.pack("<BBH", 1, 4, 96).ljust(96, b"\0")
 # A hard drive node of a device path: type, subtype, length, number, start, size, GUID, and "GPT" twice.
 _GPT_PARTITION_NODE = re.compile(rb"\x04\x01\x2a\x00.{20}(.{16})\x02\x02", re.DOTALL)
+# The vendor node that the driver puts in the path of a volume.
+_VOLUME_NODE = b"\x01\x04\x14\x00" + UUID("5d0f8a61-2c7b-4e93-9a54-c18e730bd62f").bytes_le
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,14 @@ def likely_loaders() -> set[str]:
 def naming(partitions: Set[str]) -> set[int]:
     """The boot options for any of these partitions."""
     return {number for number, option in _options("Boot").items() if _partition_guids(option) & partitions}
+
+
+def plain_partitions_in_order() -> set[str]:
+    """The GUIDs of the partitions that active options in BootOrder lead to, other than through a volume."""
+    options = (_boot_option([number]) for number in _listed("BootOrder"))
+    return _partition_guids(
+        b"".join(each for each in options if each and each[0] & _ACTIVE and _VOLUME_NODE not in each)
+    )
 
 
 def _placed(order: list[int], number: int, system: Set[int], *, ahead: bool) -> list[int]:

@@ -40,19 +40,18 @@ def _recorded(drives: list[Drive], wanted: Identity | None) -> Drive | None:
     return matches[0] if len(matches) == 1 else None
 
 
-def _cache_of(drives: list[Drive], backing: Drive) -> Drive | None:
-    fast = (drive for drive in drives if drive["holds"] == "cache" and drive["set_uuid"] == backing["set_uuid"])
-    return next(fast, None)
+def _with_own_cache(found: scan.Report, slow: Drive) -> Pair:
+    """A volume in one of the drive's partitions is not `setup`'s, and neither is its cache."""
+    return Pair(scan.only_cache(slow, scan.caches_of(slow, found)) if slow["set_uuid"] else None, slow)
 
 
-def _running(drives: list[Drive]) -> Pair | None:
+def _running(found: scan.Report) -> Pair | None:
     volumes = sysfs.volumes()
     if len(volumes) > 1:
         raise TierCacheError(f"There are several volumes, so it is not clear which drives you mean. {_NAME_THEM}")
     if not volumes:
         return None
-    backing = _at(drives, volumes[0].backing.node)
-    return Pair(_cache_of(drives, backing), backing)
+    return _with_own_cache(found, _at(found["drives"], volumes[0].backing.node))
 
 
 def _proposed(found: scan.Report) -> Pair | None:
@@ -74,14 +73,14 @@ def find(cache: Path | None, backing: Path | None, record: Record | None, *, und
     drives = found["drives"]
     if backing:
         slow = _at(drives, backing)
-        return Pair(_at(drives, cache) if cache else _cache_of(drives, slow), slow)
+        return Pair(_at(drives, cache), slow) if cache else _with_own_cache(found, slow)
     if cache:
         raise TierCacheError(f"--cache needs --backing too. {_NAME_THEM}")
     if record and (recorded := _recorded(drives, record.backing)):
         return Pair(_recorded(drives, record.cache), recorded)
     if record:
         raise TierCacheError(f"The slow drive of the unfinished set-up was not found. Connect it. Or: {_NAME_THEM}")
-    pair = (_running(drives) or _proposed(found)) if undo else (_proposed(found) or _running(drives))
+    pair = (_running(found) or _proposed(found)) if undo else (_proposed(found) or _running(found))
     if pair := pair or _with_driver(drives):
         return pair
     causes = "".join(f"{finding['message']}. " for finding in found["findings"])
