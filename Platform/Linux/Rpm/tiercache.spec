@@ -36,6 +36,7 @@ Requires:       util-linux
 Recommends:     openssl
 Recommends:     sbsigntools
 Suggests:       flashrom
+Suggests:       libnotify
 
 %description
 TierCache is a UEFI driver that presents the fast and slow drives of bcache,
