@@ -22,6 +22,9 @@
 #define LIST_SIZE    4096
 #define MOUNT_FIELDS 16
 
+#define LVM_START             "LVM-"
+#define LVM_GROUP_UUID_LENGTH 32
+
 /// A name with no other letters means the same to every shell, and cannot be taken for an option after the first.
 #define PLAIN_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-"
 
@@ -212,6 +215,77 @@ FindMounts (IN OUT HOLDERS *Holders)
   free (Table);
 }
 
+STATIC WORD
+MappingUuid (IN CONST CHAR8 *Name)
+{
+  return SystemRead (SystemPath (BLOCK_FOLDER "%s/dm/uuid", Name));
+}
+
+STATIC BOOLEAN
+IsInSameGroup (IN CONST CHAR8 *Name, IN CONST CHAR8 *Other)
+{
+  WORD Uuid = MappingUuid (Name);
+
+  return (strncmp (Uuid.Text, LVM_START, strlen (LVM_START)) == 0) &&
+         (strncmp (Uuid.Text, MappingUuid (Other).Text, strlen (LVM_START) + LVM_GROUP_UUID_LENGTH) == 0);
+}
+
+/** Thin pools, snapshots and mirrors have hidden volumes below them, which lvchange does not take. **/
+STATIC BOOLEAN
+GroupHasLayers (IN CONST HOLDERS *Holders, IN CONST CHAR8 *Name)
+{
+  BOOLEAN Has = FALSE;
+
+  for (UINTN Index = 0; !Has && (Index + 1 < Holders->Count); Index++) {
+    CONST CHAR8 *Lower = Holders->Stack[Index].Text;
+    glob_t Above = SystemList (SystemPath (BLOCK_FOLDER "%s/holders/*", Lower));
+
+    for (UINTN Upper = 0; Upper < Above.gl_pathc; Upper++) {
+      Has = Has || (IsInSameGroup (Name, Lower) && IsInSameGroup (Name, PathPart (Above.gl_pathv[Upper], 0).Text));
+    }
+
+    globfree (&Above);
+  }
+
+  return Has;
+}
+
+/** A mapping is named GROUP-VOLUME, with each dash of their own doubled. **/
+STATIC WORD
+GroupName (IN CONST CHAR8 *Mapping)
+{
+  WORD Group = { "" };
+
+  for (CHAR8 *To = Group.Text; (*Mapping != '\0') && ((Mapping[0] != '-') || (Mapping[1] == '-')); Mapping++) {
+    Mapping += *Mapping == '-';
+    *To++ = *Mapping;
+  }
+
+  return Group;
+}
+
+/** Releases all of a group at its lowest volume, when nothing is left on any of them. FALSE if it is not LVM's. **/
+STATIC BOOLEAN
+AddLayeredGroup (IN OUT HOLDERS *Holders, IN UINTN Position)
+{
+  CONST CHAR8 *Name = Holders->Stack[Position].Text;
+  WORD Group = GroupName (SystemRead (SystemPath (BLOCK_FOLDER "%s/dm/name", Name)).Text);
+
+  if (!IsPlain (Group.Text) || !GroupHasLayers (Holders, Name)) {
+    return FALSE;
+  }
+
+  for (UINTN Index = Position + 1; Index + 1 < Holders->Count; Index++) {
+    if (IsInSameGroup (Name, Holders->Stack[Index].Text)) {
+      return TRUE;
+    }
+  }
+
+  ADD_FACT (Holders, "%s is an active LVM group on it", Group.Text);
+  ADD_COMMAND (Holders, "vgchange -an %s", Group.Text);
+  return TRUE;
+}
+
 STATIC VOID
 AddMapping (IN OUT HOLDERS *Holders, IN CONST CHAR8 *Name)
 {
@@ -221,11 +295,11 @@ AddMapping (IN OUT HOLDERS *Holders, IN CONST CHAR8 *Name)
     CONST CHAR8 *Command;
   } Kinds[] = {
     { "CRYPT-", "an open encrypted device", "cryptsetup close " },
-    { "LVM-", "an active LVM volume", "lvchange -an /dev/mapper/" },
+    { LVM_START, "an active LVM volume", "lvchange -an /dev/mapper/" },
     { "mpath-", "a multipath device", "multipath -f " },
     { "", "a device-mapper device", "dmsetup remove " },
   };
-  WORD Uuid = SystemRead (SystemPath (BLOCK_FOLDER "%s/dm/uuid", Name));
+  WORD Uuid = MappingUuid (Name);
   WORD Mapping = SystemRead (SystemPath (BLOCK_FOLDER "%s/dm/name", Name));
   WORD Number = SystemRead (SystemPath (BLOCK_FOLDER "%s/dev", Name));
   UINTN Major = strcspn (Number.Text, ":");
@@ -251,7 +325,9 @@ FindLayers (IN OUT HOLDERS *Holders)
     CONST CHAR8 *Name = Holders->Stack[Index].Text;
 
     if (SystemHas (SystemPath (BLOCK_FOLDER "%s/dm", Name))) {
-      AddMapping (Holders, Name);
+      if (!AddLayeredGroup (Holders, Index)) {
+        AddMapping (Holders, Name);
+      }
     } else if (SystemHas (SystemPath (BLOCK_FOLDER "%s/md", Name))) {
       ADD_FACT (Holders, "/dev/%s is a RAID array on it", Name);
       ADD_COMMAND (Holders, "mdadm --stop /dev/%s", Name);
