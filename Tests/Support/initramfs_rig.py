@@ -171,10 +171,10 @@ def _make_volume(file):
 
 
 @contextmanager
-def start(folder, *, modules=(), programs=()):
+def start(folder, *, modules=(), programs=(), files=None):
     _make_volume(folder / "volume")
     drives = [Drive(name, new_image(folder / f"{name}.img", SIZE), bus) for name, bus in _BUSES.items()]
-    files = {"/usr/bin/udevadm": _UDEVADM} | dict.fromkeys(INTEGRATION, "")
+    files = {"/usr/bin/udevadm": _UDEVADM} | dict.fromkeys(INTEGRATION, "") | (files or {})
     files["/stacked-sets"] = (paths.source_root() / "Platform/Linux/Initramfs/stacked-sets").read_text()
     guest = Guest(
         _SCRIPT,

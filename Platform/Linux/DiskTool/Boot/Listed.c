@@ -6,6 +6,7 @@
 
 #include "Boot/Listed.h"
 #include "Boot/Problem.h"
+#include "Boot/Root.h"
 #include "Boot/Stacked.h"
 #include "Boot/Start.h"
 #include "Common/Device.h"
@@ -141,8 +142,7 @@ JudgeAfresh (IN CONST HAND_OFF_VOLUME *Entry, IN VISIBLE *Visible, IN OUT BCACHE
       Entry, Backing, "%s: %s could not be marked stale. Check that drive.", Entry->Name, Backing->Device->Name);
     May = FALSE;
   } else if ((Volume.Cache == NULL) && (Backing->State == BcacheStateStale)) {
-    Note (
-      "%s: running uncached, because the cache drive is missing. It is attached again when it returns.", Entry->Name);
+    Note ("%s: running uncached, because its cache has not appeared. It is attached when it does.", Entry->Name);
   }
 
   VolumeClose (&Volume);
@@ -184,6 +184,40 @@ IsLeftToUdev (IN CONST HAND_OFF_VOLUME *Entry, IN CONST VISIBLE *Visible)
   return !IsForbidden (Entry) && StackedHasSet (Visible, Entry->SetUuid);
 }
 
+STATIC VOID
+LeaveToUdev (IN CONST HAND_OFF_VOLUME *Entry)
+{
+  // The real root has no list of stacked sets.
+  StateWrite (StateStarted, UuidText (Entry->Backing.DeviceUuid).Text, "");
+  ProblemClear (Entry);
+}
+
+/** For a set that is not on the list, because it is newer than the initramfs. **/
+STATIC BOOLEAN
+CacheMayComeLater (IN CONST HAND_OFF_VOLUME *Entry, IN CONST BCACHE_MEMBER *Cache OPTIONAL)
+{
+  return (Cache == NULL) && !HandOffHas (&Entry->Cache) && !IsForbidden (Entry) && StackedMayHideMembers ();
+}
+
+/** Starting alone would empty the cache. But only the real root ends the wait for a dead one, so it cannot wait. **/
+STATIC BOOLEAN
+CanWaitForCache (IN CONST HAND_OFF_VOLUME *Entry, IN CONST BCACHE_MEMBER *Backing)
+{
+  BOOLEAN Can;
+
+  if (
+    (Entry->Verdict != VerdictDegraded) || (Backing->Status != BcacheOk) || (Backing->State != BcacheStateClean) ||
+    BcacheNeedsCache (Backing)) {
+    return FALSE;
+  }
+
+  // The record lists what is inside the volume.
+  ProblemRecord (Entry, Backing, "%s: waiting for its cache.", Entry->Name);
+  Can = RootIsElsewhere ();
+  ProblemClear (Entry);
+  return Can;
+}
+
 /** Starts the pending volumes of one set together, so that all are marked before their cache runs. **/
 STATIC BOOLEAN
 StartSet (IN CONST HAND_OFF_TABLE *Table, IN OUT VISIBLE *Visible, IN CONST UINT8 *SetUuid)
@@ -196,22 +230,25 @@ StartSet (IN CONST HAND_OFF_TABLE *Table, IN OUT VISIBLE *Visible, IN CONST UINT
 
   FOR_EACH_ENTRY (Entry, Table) {
     BCACHE_MEMBER *Backing = Find (Visible, &Entry->Backing);
-    BCACHE_MEMBER *Own;
+    BCACHE_MEMBER *Own = (Backing != NULL) ? VolumeFindCache (Backing, Visible->List, Visible->Count) : NULL;
+    BOOLEAN MayCome;
 
     if (!IsPending (Entry) || (memcmp (Entry->SetUuid, SetUuid, BCACHE_UUID_SIZE) != 0)) {
       continue;
     }
 
-    if (IsLeftToUdev (Entry, Visible)) {
-      // The real root has no list of stacked sets.
-      StateWrite (StateStarted, UuidText (Entry->Backing.DeviceUuid).Text, "");
-      ProblemClear (Entry);
+    MayCome = (Backing != NULL) && CacheMayComeLater (Entry, Own);
+    if (IsLeftToUdev (Entry, Visible) || (MayCome && CanWaitForCache (Entry, Backing))) {
+      LeaveToUdev (Entry);
       continue;
     }
 
     Claimed = Claimed || (Backing != NULL) || IsForbidden (Entry);
-    Own = (Backing != NULL) ? VolumeFindCache (Backing, Visible->List, Visible->Count) : NULL;
     if ((Backing == NULL) || !MayStart (Entry, Visible, Backing, Own)) {
+      if (MayCome) {
+        ProblemLetBootGoOn (Entry);
+      }
+
       continue;
     }
 

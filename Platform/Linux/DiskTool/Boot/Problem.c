@@ -103,6 +103,12 @@ ProblemRecord (IN CONST HAND_OFF_VOLUME *Entry, IN CONST BCACHE_MEMBER *Backing 
 }
 
 VOID
+ProblemLetBootGoOn (IN CONST HAND_OFF_VOLUME *Entry)
+{
+  StateRemove (StateBlocked, UuidText (Entry->Backing.DeviceUuid).Text);
+}
+
+VOID
 ProblemClear (IN CONST HAND_OFF_VOLUME *Entry)
 {
   WORD Record = UuidText (Entry->Backing.DeviceUuid);
@@ -134,8 +140,8 @@ ProblemShowWaiting (VOID)
   FOR_EACH_BACKING (Live, List) {
     if (!LiveIsRunning (Live)) {
       printf (
-        "TierCache: /dev/%s (state: %s) is waiting for its cache drive. Reconnect that drive. Forcing a dirty volume "
-        "to run without it corrupts the data.\n",
+        "TierCache: /dev/%s (state: %s) is waiting for its cache. Unlock or reconnect the drive that has it. Forcing a "
+        "dirty volume to run without it corrupts the data.\n",
         Live->Name.Text,
         BcacheStateName (Live->State));
     }

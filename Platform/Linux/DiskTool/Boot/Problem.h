@@ -31,4 +31,8 @@ VOID ProblemShowAll (VOID);
 /** Names the backings that the kernel holds back, in silence, until their caches appear. **/
 VOID ProblemShowWaiting (VOID);
 
+/** Keeps a recorded problem from stopping the boot, because a later step may solve it. **/
+VOID
+ProblemLetBootGoOn (IN CONST HAND_OFF_VOLUME *Entry);
+
 #endif

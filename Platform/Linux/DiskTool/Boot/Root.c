@@ -77,9 +77,9 @@ Exists (IN CONST CHAR8 *Tag)
   return Found != NULL;
 }
 
-/** Tells whether a tag is inside a volume that could not start, and nowhere else. **/
+/** Tells whether a tag is inside a volume that could not start. **/
 STATIC BOOLEAN
-IsBlocked (IN CONST CHAR8 *Tag)
+IsInside (IN CONST CHAR8 *Tag)
 {
   glob_t Records = SystemList (StatePath (StateBlocked, "*"));
   BOOLEAN Inside = FALSE;
@@ -95,7 +95,13 @@ IsBlocked (IN CONST CHAR8 *Tag)
   }
 
   globfree (&Records);
-  return Inside && !Exists (Tag);
+  return Inside;
+}
+
+STATIC BOOLEAN
+IsBlocked (IN CONST CHAR8 *Tag)
+{
+  return IsInside (Tag) && !Exists (Tag);
 }
 
 /** Finds the root on the kernel's command line, and tells whether an encrypted device named there is blocked. **/
@@ -141,19 +147,19 @@ CrypttabIsBlocked (VOID)
 
 /** What lay under the root when the initramfs was built counts only if this is that root, or may be. **/
 STATIC BOOLEAN
-LowerLayerIsBlocked (IN CONST CHAR8 *Root)
+AnyLowerLayer (IN CONST CHAR8 *Root, IN BOOLEAN (*Test) (CONST CHAR8 *Tag))
 {
   CHAR8 *Tags = SystemReadText (SystemPath ("/etc/tiercache/root-ids"));
   BOOLEAN SameRoot = (After (Root, "/dev/") != NULL) && (strchr (After (Root, "/dev/"), '/') != NULL);
-  BOOLEAN Blocked = FALSE;
+  BOOLEAN Any = FALSE;
 
   FOR_EACH_WORD (Tag, Tags, SPACES) {
     SameRoot = SameRoot || (strcmp (Tag, Root) == 0);
-    Blocked = Blocked || IsBlocked (Tag);
+    Any = Any || Test (Tag);
   }
 
   free (Tags);
-  return SameRoot && Blocked;
+  return SameRoot && Any;
 }
 
 BOOLEAN
@@ -171,5 +177,17 @@ RootIsBlocked (VOID)
 
   Encrypted = ReadCommandLine (&Root) || CrypttabIsBlocked ();
   return !Exists (Root.Text) && ((After (Root.Text, "/dev/bcache") != NULL) || Encrypted || IsBlocked (Root.Text) ||
-                                 LowerLayerIsBlocked (Root.Text));
+                                 AnyLowerLayer (Root.Text, IsBlocked));
+}
+
+BOOLEAN
+RootIsElsewhere (VOID)
+{
+  WORD Root;
+
+  if (ReadCommandLine (&Root) || CrypttabIsBlocked () || IsInside (Root.Text) || AnyLowerLayer (Root.Text, IsInside)) {
+    return FALSE;
+  }
+
+  return Exists (Root.Text) || AnyLowerLayer (Root.Text, Exists);
 }

@@ -15,4 +15,7 @@
 **/
 BOOLEAN RootIsBlocked (VOID);
 
+/** Tells whether the root is known to need no volume that has a problem. In doubt, it says no. **/
+BOOLEAN RootIsElsewhere (VOID);
+
 #endif

@@ -7,6 +7,7 @@
 #include "Boot/Stacked.h"
 #include "System/Table.h"
 
+#include <blkid/blkid.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,4 +52,23 @@ StackedHasSet (IN CONST VISIBLE *Visible, IN CONST UINT8 *SetUuid)
   }
 
   return FileContains (SystemPath ("/etc/tiercache/stacked-sets"), UuidText (SetUuid).Text);
+}
+
+BOOLEAN
+StackedMayHideMembers (VOID)
+{
+  STATIC CONST CHAR8 *CONST Types[] = { "crypto_LUKS", "LVM2_member", "linux_raid_member" };
+  BOOLEAN Found = FALSE;
+  blkid_cache Devices;
+
+  if (blkid_get_cache (&Devices, "/dev/null") != 0) {
+    return FALSE;
+  }
+
+  for (UINTN Index = 0; !Found && (Index < ARRAY_SIZE (Types)); Index++) {
+    Found = blkid_find_dev_with_tag (Devices, "TYPE", Types[Index]) != NULL;
+  }
+
+  blkid_put_cache (Devices);
+  return Found;
 }

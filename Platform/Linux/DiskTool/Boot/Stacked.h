@@ -21,4 +21,7 @@ StackedIsPath (IN CONST BCACHE_MEMBER *Member);
 BOOLEAN
 StackedHasSet (IN CONST VISIBLE *Visible, IN CONST UINT8 *SetUuid);
 
+/** Tells whether any device is part of LUKS, LVM or md, inside which a member may yet appear. **/
+BOOLEAN StackedMayHideMembers (VOID);
+
 #endif
