@@ -41,6 +41,7 @@ install-system: install-built
 	$(DATA) -t "$(PRIVATE)/initramfs" Initramfs/*.rules Initramfs/functions
 	$(PROGRAM) Initramfs/InitramfsTools/hook "$(INITRAMFS_TOOLS)/hooks/tiercache"
 	$(PROGRAM) Initramfs/InitramfsTools/init-premount "$(INITRAMFS_TOOLS)/scripts/init-premount/tiercache"
+	$(PROGRAM) Initramfs/InitramfsTools/local-premount "$(INITRAMFS_TOOLS)/scripts/local-premount/tiercache"
 	$(PROGRAM) Initramfs/InitramfsTools/panic "$(INITRAMFS_TOOLS)/scripts/panic/tiercache"
 	$(PROGRAM) -t "$(USR)/lib/dracut/modules.d/90tiercache" Initramfs/Dracut/*.sh
 	$(DATA) -t "$(USR)/lib/dracut/modules.d/90tiercache" Initramfs/Dracut/*.conf
@@ -50,6 +51,8 @@ install-system: install-built
 	ln -sf ../tiercache-driver.service ../tiercache-setup.service "$(USR)/lib/systemd/system/multi-user.target.wants"
 	$(PROGRAM) Systemd/system-sleep "$(USR)/lib/systemd/system-sleep/tiercache"
 	$(PROGRAM) Systemd/system-shutdown "$(USR)/lib/systemd/system-shutdown/tiercache"
+	$(PROGRAM) -t "$(PRIVATE)" Desktop/show-messages
+	$(DATA) -t "$(DESTDIR)/etc/xdg/autostart" Desktop/*.desktop
 	$(DATA) -t "$(USR)/lib/modprobe.d" Modprobe/*
 
 install-docs: install-built

@@ -1,4 +1,7 @@
-"""A machine with no volume reaches its root, whichever of our files in the initramfs is broken."""
+"""A machine with no volume reaches its root, whichever of our files in the initramfs is broken.
+
+The same guests show that each generator resumes a hibernated system only if there is no volume.
+"""
 
 from dataclasses import replace
 
@@ -7,8 +10,10 @@ import pytest
 from Support import other_systems
 from Support.debian_guest import Debian
 from Support.debian_guest.shell import BOOT_FAILED
+from Support.gpt_disks import MIB, patch, read
 from tiercache import process
-from tiercache.dev.vm import Drive, Machine, Vm
+from tiercache.dev.vm import Drive, Machine, Vm, new_image
+from tiercache.dev.vm.initramfs import find_program
 
 pytestmark = pytest.mark.soak
 
@@ -16,6 +21,7 @@ pytestmark = pytest.mark.soak
 REPORT = """
 cat >/report <<'END'
 #!/bin/sh
+echo "report: volumes: $(ls /sys/block | grep -c bcache). resumed from: $(cat /sys/power/resume)."
 echo "report: the root is mounted, and resume is $(stat -c %F /sys/power/resume)."
 exec sleep 600
 END
@@ -32,6 +38,7 @@ FAULTS = {
     "tool-refuses": {TOOL: "#!/bin/sh\nexit 1\n"},
     # The shell gives the same status as for a missing program or library.
     "tool-cannot-load": {TOOL: "#!/missing\n"},
+    "tool-hangs": {TOOL: "#!/bin/sh\nexec sleep 9999\n"},
     "functions-cut-off": {"usr/lib/tiercache/initramfs/functions": "start_volumes() {\n"},
     "step-cut-off": {"usr/lib/tiercache/initramfs/step": "#!/bin/sh\nhold() {\n"},
 }
@@ -61,7 +68,7 @@ def with_files(machine, folder, files):
     [
         ("initramfs-tools", "tool-cannot-load"),
         ("initramfs-tools", "functions-cut-off"),
-        ("dracut-106-alone", "none"),
+        ("initramfs-tools", "tool-hangs"),
         ("dracut-106-alone", "tool-cannot-load"),
         ("dracut-newest", "tool-refuses"),
         ("dracut-newest", "step-cut-off"),
@@ -73,3 +80,42 @@ def test_the_boot_goes_on(machine, tmp_path, fault):
     with Vm(with_files(machine, tmp_path, FAULTS[fault]), time_limit=600) as vm:
         assert vm.expect(r"report: the root is mounted, and resume is (.*)\.", fail=BOOT_FAILED)[1] == "regular file"
         assert ("the boot goes on without it" in vm.output) == (TOOL in FAULTS[fault])
+
+
+def with_volume(machine, folder):
+    backing = new_image(folder / "backing.img", 32 * MIB)
+    process.run([find_program("make-bcache"), "--bdev", backing])
+    return replace(machine, drives=[*machine.drives, Drive("backing", backing)])
+
+
+def report(machine):
+    """The number of volumes, and the device that the kernel was told to resume from."""
+    with Vm(machine, time_limit=600) as vm:
+        found = vm.expect(r"report: volumes: (\d+)\. resumed from: (.*)\.", fail=BOOT_FAILED)
+        return int(found[1]), found[2], vm.output
+
+
+@pytest.mark.parametrize("machine", ["initramfs-tools", "dracut-106-alone"], indirect=True, scope="module")
+def test_tiercache_off_starts_a_volume_without_the_tool(machine, tmp_path):
+    broken = with_files(with_volume(machine, tmp_path), tmp_path, FAULTS["tool-cannot-load"])
+    volumes, _, output = report(replace(broken, append=f"{machine.append} tiercache.off"))
+    assert (volumes, "did not finish" in output) == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("machine", "has_volume"),
+    [("initramfs-tools", True), ("dracut-106-alone", True), ("dracut-106-alone", False), ("dracut-newest", True)],
+    indirect=["machine"],
+    scope="module",
+)
+def test_a_hibernated_system_is_resumed_or_else_discarded(machine, tmp_path, has_volume):
+    """The image is only a signature, so the kernel that tries it goes on to boot."""
+    swap = new_image(tmp_path / "swap.img", 8 * MIB)
+    process.run(["mkswap", "--label", "sleep", swap])
+    patch(swap, 4076, b"SWAPSPACE2S1SUSPEND\0")
+    machine = replace(
+        machine, drives=[*machine.drives, Drive("swap", swap)], append=f"{machine.append} resume=LABEL=sleep"
+    )
+    _, resumed_from, output = report(with_volume(machine, tmp_path) if has_volume else machine)
+    assert (resumed_from == "0:0", "is discarded" in output) == (has_volume, has_volume)
+    assert read(swap, 4086, 10) == b"SWAPSPACE2"

@@ -90,6 +90,7 @@ FollowFirmware (IN INT64 WaitSeconds)
   }
 
   if (Table->VolumeCount > 0) {
+    StateWrite (StateFlag, FLAG_NEEDED, "");
     StartListed (Table, WaitSeconds);
   }
 

@@ -7,6 +7,7 @@
 **/
 
 #include "Boot/Resume.h"
+#include "Boot/Hibernation.h"
 #include "Boot/Route.h"
 #include "System/State.h"
 #include "Common/Refusal.h"
@@ -115,8 +116,11 @@ RunStoredRequest (VOID)
   } else {
     BOOLEAN Done;
 
+    StateWrite (StateFlag, FLAG_NEEDED, "");
     Announce (JobName (Request.Kind), "was requested. If power fails, it goes on at the next boot.", "");
-    Done = CarryOutOnIdleDisks (&Request);
+
+    // With a volume nothing is resumed in any case. Swap space on LVM can be seen only until that is stopped.
+    Done = ((Request.Kind != JobEnable) || HibernationCheckNone ()) && CarryOutOnIdleDisks (&Request);
     Announce (JobName (Request.Kind), Done ? "is done." : "was not done. ", Done ? "" : RefusalText ());
   }
 

@@ -6,6 +6,7 @@
 
 #include "Boot/Alone.h"
 #include "Boot/Arrival.h"
+#include "Boot/Hibernation.h"
 #include "Boot/Initramfs.h"
 #include "Boot/Problem.h"
 #include "Commands/Commands.h"
@@ -43,6 +44,17 @@ ExplainCommand (int Count, char **Arguments)
   ProblemShowAll ();
   ProblemShowWaiting ();
   return 0;
+}
+
+int
+DiscardHibernatedCommand (int Count, char **Arguments)
+{
+  (VOID) Arguments;
+  if (Count != 1) {
+    return ShowUsage ();
+  }
+
+  return HibernationDiscard () ? 0 : ShowRefusal (EXIT_REFUSED);
 }
 
 int

@@ -28,6 +28,7 @@
   COMMAND ("hand-off", HandOffCommand, "[FILE]") \
   COMMAND ("start", StartCommand, "") \
   COMMAND ("explain", ExplainCommand, "") \
+  COMMAND ("discard-hibernated", DiscardHibernatedCommand, "") \
   COMMAND ("register", RegisterCommand, "DEVICE") \
   COMMAND ("await-cache", AwaitCacheCommand, "DEVICE SECONDS") \
   COMMAND ("run-uncached", RunUncachedCommand, "[--accept-loss] BACKING") \

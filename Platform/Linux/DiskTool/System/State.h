@@ -30,8 +30,9 @@ typedef enum {
   StateWarned         ///< Anything that is to be said only once.
 } STATE_KIND;
 
-#define FLAG_OFF       "off"       ///< tiercache.off is on the kernel's command line. udev rules test this.
-#define FLAG_RELEASED  "released"  ///< The initramfs has looked at the disks. udev rules test this too.
+#define FLAG_OFF       "off"      ///< tiercache.off is on the kernel's command line. udev rules test this.
+#define FLAG_RELEASED  "released" ///< The initramfs has looked at the disks. udev rules test this too.
+#define FLAG_NEEDED    "needed" ///< There is a request or a volume, so the initramfs gives `start` all the time it takes.
 #define FLAG_CONVERTED "converted" ///< A request has changed the disks since firmware saw them.
 #define FLAG_STOPPED   "stopped"   ///< The system is shutting down, so no volume may start.
 #define FLAG_SERVING   "serving"   ///< The service runs. `tiercache status` tests this.

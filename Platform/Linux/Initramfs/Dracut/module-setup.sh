@@ -29,6 +29,7 @@ install() {
   inst_hook pre-udev 00 "$moddir/tiercache-hold.sh"
   # With systemd there is nothing to clean up, and the hook would cost a service.
   dracut_module_included systemd || inst_hook cleanup 00 "$moddir/tiercache-cleanup.sh"
+  inst_hook pre-mount 00 "$moddir/tiercache-pre-mount.sh"
   inst_hook emergency 00 "$moddir/tiercache-explain.sh"
   inst_hook shutdown 40 "$moddir/tiercache-stop.sh"
   inst_simple "$moddir/no-resume.conf" "$systemdsystemunitdir/systemd-hibernate-resume@.service.d/tiercache.conf"

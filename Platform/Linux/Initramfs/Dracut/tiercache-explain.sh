@@ -1,4 +1,4 @@
 #!/bin/sh
 # Sourced before dracut's emergency shell.
 
-tiercache-disk explain >/dev/console
+/usr/lib/tiercache/initramfs/step explain >/dev/console

@@ -45,5 +45,7 @@ start() {
 case ${1:-} in
 hold) hold ;;
 start) start ;;
+pre-mount) discard_hibernated ;;
+explain) run_tool explain ;;
 cleanup) allow_resume ;;
 esac
