@@ -21,6 +21,7 @@ pytestmark = pytest.mark.soak
 REPORT = """
 cat >/report <<'END'
 #!/bin/sh
+cat /run/tiercache/notes
 echo "report: volumes: $(ls /sys/block | grep -c bcache). resumed from: $(cat /sys/power/resume)."
 echo "report: the root is mounted, and resume is $(stat -c %F /sys/power/resume)."
 exec sleep 600
