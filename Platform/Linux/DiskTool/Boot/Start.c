@@ -5,6 +5,7 @@
 **/
 
 #include "Boot/Start.h"
+#include "Common/Refusal.h"
 #include "Runtime/Guard.h"
 #include "Runtime/Kernel.h"
 #include "Runtime/Mark.h"
@@ -27,6 +28,8 @@ RegisterBacking (IN CONST BCACHE_MEMBER *Backing)
   // These may be left from an earlier volume on the same drive.
   StateRemove (StateMarked, Name.Text);
   StateRemove (StateWriteback, Name.Text);
+  StateRemove (StateGivenUp, Name.Text);
+  StateRemove (StateStuck, Name.Text);
   if (BcacheNeedsCache (Backing)) {
     WriteCacheDisable (Name.Text);
   }
@@ -149,6 +152,11 @@ Finish (IN CONST START *Starts, IN UINTN Count)
     if (
       LiveBackingRead (MemberName (Start->Backing).Text, &Live) && LiveIsRunning (&Live) &&
       (Start->Kind == StartCold)) {
+      // The cache knows nothing of a write from before it came, and could take in the old bytes.
+      if (Start->Running) {
+        (VOID) KernelAwaitWrites (Live.Volume.Text);
+      }
+
       SettingWrite (
         Live.Name.Text, SETTING_CUTOFF, StateHas (StateWriteback, Live.Name.Text) ? CUTOFF_NOTHING : CUTOFF_USUAL);
 
@@ -205,4 +213,23 @@ StartVolumes (IN OUT BCACHE_MEMBER *Cache OPTIONAL, IN OUT START *Starts, IN UIN
   }
 
   GuardAll ();
+}
+
+BOOLEAN
+StartWithNewCache (IN CONST BCACHE_MEMBER *Cache, IN BCACHE_MEMBER *Backing)
+{
+  START Start = { .Backing = Backing, .Running = TRUE, .Checked = TRUE, .Kind = StartCold };
+  WORD Name = MemberName (Backing);
+  BOOLEAN Attached;
+
+  Prepare (&Start, FALSE);
+  StateRemove (StateMarked, Name.Text);
+  Attached =
+    KernelRegister (MemberName (Cache).Text) && SettingWrite (Name.Text, "attach", UuidText (Cache->SetUuid).Text);
+  if (Attached) {
+    StateRemove (StateGivenUp, Name.Text);
+  }
+
+  Finish (&Start, 1);
+  return Attached || REFUSE ("Linux refused %s as a cache. `dmesg` says why.", Cache->Device->Name);
 }

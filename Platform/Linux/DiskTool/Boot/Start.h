@@ -18,4 +18,8 @@
 VOID
 StartVolumes (IN OUT BCACHE_MEMBER *Cache OPTIONAL, IN OUT START *Starts, IN UINTN Count);
 
+/** Gives a running, uncached volume a cache that was just formatted. The caller holds StateLock(). Leaves a refusal. **/
+BOOLEAN
+StartWithNewCache (IN CONST BCACHE_MEMBER *Cache, IN BCACHE_MEMBER *Backing);
+
 #endif

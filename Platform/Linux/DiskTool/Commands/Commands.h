@@ -23,6 +23,7 @@
   COMMAND ("enable", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--break-other-systems] [--forget-volume] [--at-next-boot] " PLAN_OPTIONS) \
   COMMAND ("disable", JobCommand, "[--cache DEV] --backing DEV [--discard-dirty] [--trust-cache] [--at-next-boot] " PLAN_OPTIONS) \
   COMMAND ("attach", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--discard-dirty] [--trust-cache] [--at-next-boot] " PLAN_OPTIONS) \
+  COMMAND ("detach", JobCommand, "[--cache DEV] --backing DEV [--discard-dirty] " PLAN_OPTIONS) \
   COMMAND ("mend", JobCommand, "[--cache DEV] --backing DEV [--discard-dirty] [--trust-cache] " PLAN_OPTIONS) \
   COMMAND ("request", RequestCommand, "") \
   COMMAND ("hand-off", HandOffCommand, "[FILE]") \
@@ -35,6 +36,7 @@
   COMMAND ("guard", GuardCommand, "") \
   COMMAND ("serve", ServeCommand, "") \
   COMMAND ("stand-down", StandDownCommand, "") \
+  COMMAND ("dismiss", DismissCommand, "") \
   COMMAND ("udev-properties", PropertiesCommand, "VOLUME") \
   COMMAND ("sleep", SleepCommand, "pre|post") \
   COMMAND ("stop", StopCommand, "") \

@@ -25,9 +25,13 @@ PrintHealth (IN CONST DRIVE_HEALTH *Health OPTIONAL)
   WriteFlag ("critical_warning", Health != NULL, (Health != NULL) && (Health->CriticalWarning != 0));
   if (Health != NULL) {
     JsonNumber ("critical_warning_bits", Health->CriticalWarning);
-    JsonNumber ("wear_percent", Health->WearPercent);
   } else {
     JsonString ("critical_warning_bits", NULL);
+  }
+
+  if ((Health != NULL) && Health->HasWear) {
+    JsonNumber ("wear_percent", Health->WearPercent);
+  } else {
     JsonString ("wear_percent", NULL);
   }
 }

@@ -1,5 +1,5 @@
 /** @file
-  The subcommands create, enable, disable, attach and mend.
+  The subcommands create, enable, disable, attach, detach and mend.
 
   SPDX-License-Identifier: BSD-2-Clause-Patent
 **/
@@ -8,6 +8,8 @@
 #include "Commands/Outcome.h"
 #include "Common/Refusal.h"
 #include "Runtime/Session.h"
+#include "Service/LiveJob.h"
+#include "System/State.h"
 
 #include <Library/BaseMemoryLib.h>
 #include <getopt.h>
@@ -44,6 +46,7 @@ STATIC CONST UINT32 mAllowed[JobKindCount] = {
   [JobDisable] = JOB_DISCARD_DIRTY | JOB_TRUST_CACHE | OPTION_AT_NEXT_BOOT,
   [JobAttach] = JOB_WIPE_CACHE | JOB_DISCARD_DIRTY | JOB_TRUST_CACHE | OPTION_AT_NEXT_BOOT,
   [JobMend] = JOB_DISCARD_DIRTY | JOB_TRUST_CACHE,
+  [JobDetach] = JOB_DISCARD_DIRTY,
 };
 
 /** The disk is already as the user now wants it, so an earlier request for it must not run. **/
@@ -103,18 +106,31 @@ Postpone (IN OUT SESSION *Session, IN BOOLEAN DryRun, IN OUT OUTCOME *Outcome)
 }
 
 STATIC BOOLEAN
+RunLive (IN OUT SESSION *Session)
+{
+  // An image has no name, and is refused.
+  return (TargetIsImage (&Session->Backing) || (StateLockJob (Session->Backing.Name.Text) >= 0)) &&
+         LiveJobRun (Session, FALSE);
+}
+
+STATIC BOOLEAN
 Perform (IN OUT SESSION *Session, IN BOOLEAN DryRun, IN OUT OUTCOME *Outcome)
 {
+  BOOLEAN Live = LiveJobApplies (Session);
   BOOLEAN Done;
 
+  Outcome->ShowPlan = DryRun;
+  if (Live && DryRun) {
+    return LiveJobRun (Session, TRUE);
+  }
+
   if (DryRun || Session->AtNextBoot) {
-    Outcome->ShowPlan = DryRun;
     return SessionCheckIdle (Session) && SessionPreview (Session) &&
            (!Session->AtNextBoot || Postpone (Session, DryRun, Outcome));
   }
 
   Session->Log = OutcomeLog (Outcome);
-  Done = SessionRun (Session);
+  Done = Live ? RunLive (Session) : SessionRun (Session);
   Outcome->Changed = Session->Wrote;
   Outcome->Result = Session->Wrote ? "Done." : NULL;
   return Done;
@@ -151,7 +167,7 @@ JobCommand (int Count, char **Arguments)
 
   if (
     (optind != Count) || (Backing == NULL) ||
-    ((Cache == NULL) && (Session.Kind != JobDisable) && (Session.Kind != JobMend))) {
+    ((Cache == NULL) && (Session.Kind != JobDisable) && (Session.Kind != JobMend) && (Session.Kind != JobDetach))) {
     return ShowUsage ();
   }
 

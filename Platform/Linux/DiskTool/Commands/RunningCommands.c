@@ -95,6 +95,7 @@ int
 SetModeCommand (int Count, char **Arguments)
 {
   BCACHE_MODE Mode = BcacheModeWritethrough;
+  LIVE_BACKING Live;
   WORD Volume;
 
   while ((Count == 3) && (Mode < BcacheModeNone) && (strcmp (Arguments[2], BcacheModeName (Mode)) != 0)) {
@@ -106,7 +107,7 @@ SetModeCommand (int Count, char **Arguments)
   }
 
   Volume = DeviceName (Arguments[1]);
-  if (!ModeChange (Volume.Text, Mode)) {
+  if (!ModeReadRunning (Volume.Text, &Live) || (StateLockJob (Live.Name.Text) < 0) || !ModeChange (Volume.Text, Mode)) {
     return ShowRefusal (EXIT_REFUSED);
   }
 

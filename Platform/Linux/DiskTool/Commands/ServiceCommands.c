@@ -6,6 +6,7 @@
 
 #include "Commands/Commands.h"
 #include "Service/Serve.h"
+#include "System/Alerts.h"
 
 int
 ServeCommand (int Count, char **Arguments)
@@ -28,5 +29,17 @@ StandDownCommand (int Count, char **Arguments)
   }
 
   ServeStandDown ();
+  return 0;
+}
+
+int
+DismissCommand (int Count, char **Arguments)
+{
+  (VOID) Arguments;
+  if (Count != 1) {
+    return ShowUsage ();
+  }
+
+  AlertsDismiss ();
   return 0;
 }

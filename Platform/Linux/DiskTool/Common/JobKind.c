@@ -11,7 +11,7 @@ JobName (IN JOB_KIND Kind)
 {
   STATIC CONST CHAR8 *CONST Names[JobKindCount] = {
     [JobCreate] = "create", [JobEnable] = "enable", [JobDisable] = "disable",
-    [JobAttach] = "attach", [JobMend] = "mend",
+    [JobAttach] = "attach", [JobMend] = "mend",     [JobDetach] = "detach",
   };
 
   return Names[Kind];

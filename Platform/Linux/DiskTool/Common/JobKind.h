@@ -15,7 +15,8 @@ typedef enum {
   JobEnable = 1,
   JobDisable = 2,
   JobAttach = 3,
-  JobMend = 4, ///< Never stored.
+  JobMend = 4,   ///< Never stored.
+  JobDetach = 5, ///< Never stored, and only for a running volume.
   JobKindCount
 } JOB_KIND;
 

@@ -55,8 +55,8 @@ IsComplete (IN CONST JOB *Job)
                            (Job->CacheMember.Status == BcacheOk) && !Job->CacheMember.Initialised);
 }
 
-STATIC VOID
-NoteComplete (IN OUT JOB *Job)
+VOID
+AttachNoteComplete (IN OUT JOB *Job)
 {
   CONST BCACHE_MEMBER *Cache = &Job->CacheMember;
   UINT64 BucketSize = (UINT64)Cache->BucketSectors * BCACHE_SECTOR_SIZE;
@@ -92,7 +92,7 @@ PlanAttach (IN OUT JOB *Job)
   }
 
   if (!Renew && IsComplete (Job)) {
-    NoteComplete (Job);
+    AttachNoteComplete (Job);
     return TRUE;
   }
 

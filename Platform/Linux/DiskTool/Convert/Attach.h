@@ -13,4 +13,8 @@
 BOOLEAN
 PlanAttach (IN OUT JOB *Job);
 
+/** Notes that the job's cache already serves the volume, and whether its drive has grown. **/
+VOID
+AttachNoteComplete (IN OUT JOB *Job);
+
 #endif

@@ -25,6 +25,7 @@ typedef struct {
   BCACHE_DEVICE *Cache;      ///< JobDisable may go without.
   BCACHE_DEVICE *LiveVolume; ///< Linux's device, while it runs the volume. Such a plan is only to be shown.
   BOOLEAN LiveWithCache;     ///< Linux runs it with a cache attached, whatever state the superblock has.
+  BOOLEAN StaysInUse;        ///< The volume runs throughout: see Service/LiveJob.h.
   BOOLEAN AtNextBoot;        ///< The volume is in use, and the job will be planned again before it starts next.
   //
   // From JobPlan().

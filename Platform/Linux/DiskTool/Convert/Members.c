@@ -170,6 +170,12 @@ MembersPlanFormat (IN OUT JOB *Job, IN CONST BCACHE_DISK_SUPERBLOCK *Backing)
   Cache.BucketSectors = (UINT16)(BucketSize / BCACHE_SECTOR_SIZE);
   Cache.DevicesInSet = 1;
   Cache.FirstBucket = 1;
+
+  // Linux keeps the stop stamp of a running backing in memory, and writes it again. It must never fit the new cache.
+  if (Job->StaysInUse) {
+    CopyMem (&Cache.Sequence, Cache.DeviceUuid, sizeof (Cache.Sequence) - 1);
+  }
+
   BcacheSealSuperblock (&Cache);
 
   PlanStep (

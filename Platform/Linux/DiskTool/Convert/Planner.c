@@ -24,8 +24,8 @@ BOOLEAN (*CONST mPlanners[JobKindCount])
   [JobAttach] = PlanAttach, [JobMend] = PlanMend,
 };
 
-STATIC BOOLEAN
-Probe (IN BCACHE_DEVICE *Device, OUT BCACHE_MEMBER *Member)
+BOOLEAN
+JobProbe (IN BCACHE_DEVICE *Device, OUT BCACHE_MEMBER *Member)
 {
   if (Device->BlockSize > MAX_BLOCK_SIZE) {
     return REFUSE (
@@ -74,7 +74,7 @@ JobPlan (IN OUT JOB *Job)
 
   Job->Plan.Backing = Job->Backing;
   Job->CacheMember.Status = BcacheNotBcache;
-  if (!Probe (Job->Backing, Backing) || ((Job->Cache != NULL) && !Probe (Job->Cache, &Job->CacheMember))) {
+  if (!JobProbe (Job->Backing, Backing) || ((Job->Cache != NULL) && !JobProbe (Job->Cache, &Job->CacheMember))) {
     return FALSE;
   }
 

@@ -20,4 +20,8 @@ JobPlan (IN OUT JOB *Job);
 VOID
 JobFree (IN OUT JOB *Job);
 
+/** Reads a drive's superblock, and refuses a drive that no job can use. **/
+BOOLEAN
+JobProbe (IN BCACHE_DEVICE *Device, OUT BCACHE_MEMBER *Member);
+
 #endif

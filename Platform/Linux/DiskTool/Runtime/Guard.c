@@ -8,9 +8,12 @@
 #include "Common/Contents.h"
 #include "Common/Device.h"
 #include "Common/Refusal.h"
+#include "Runtime/Detach.h"
 #include "Runtime/Mark.h"
 #include "Runtime/WriteCache.h"
 #include "Runtime/Writeback.h"
+#include "System/Alerts.h"
+#include "System/Kept.h"
 #include "System/State.h"
 #include "System/Visible.h"
 
@@ -19,6 +22,23 @@
 
 #define PANIC_TIMEOUT   "/proc/sys/kernel/panic"
 #define RESTART_SECONDS "10"
+
+// The kernel's counts can reach neither.
+#define NO_CACHE_ERROR_LIMIT   "4096"
+#define NO_BACKING_ERROR_LIMIT "2147483647"
+
+/**
+  Linux counts each try at one bad sector. At 8 it would drop the cache, with failed requests or a panic, and at 64
+  stop the volume. The service judges the cache's errors instead, and the slow drive's are passed on as a plain disk's.
+**/
+STATIC VOID
+LiftErrorLimits (IN CONST LIVE_BACKING *Live)
+{
+  SettingEnsure (Live->Name.Text, "io_error_limit", NO_BACKING_ERROR_LIMIT);
+  if (LiveIsAttached (Live)) {
+    SettingEnsure (Live->Name.Text, "cache/io_error_limit", NO_CACHE_ERROR_LIMIT);
+  }
+}
 
 STATIC VOID
 SetErrorAction (IN CONST LIVE_BACKING *Live, IN BOOLEAN Panic)
@@ -109,13 +129,54 @@ MayHaveEsp (IN CONST LIVE_BACKING *Live)
   return May;
 }
 
+STATIC BOOLEAN
+HasLostCache (IN CONST LIVE_BACKING *Live)
+{
+  return LiveIsRunning (Live) && !LiveIsAttached (Live) && (Live->State == BcacheStateClean) && !LiveWritesBack (Live);
+}
+
+/** Linux notices a vanished cache only at the next write, and fails requests while it drops it. So we go first. **/
+STATIC BOOLEAN
+GiveUpLostCache (IN OUT LIVE_BACKING *Live)
+{
+  BOOLEAN IsNew = !StateHas (StateGivenUp, Live->Name.Text);
+  BOOLEAN Detached = GuardIsComplete (Live) && DetachCache (Live);
+
+  StateWrite (StateGivenUp, Live->Name.Text, "");
+  if (IsNew) {
+    GuardReportLoss (Live, "has failed");
+  }
+
+  return Detached;
+}
+
+VOID
+GuardReportLoss (IN CONST LIVE_BACKING *Live, IN CONST CHAR8 *Cause)
+{
+  // An order to erase the cache and attach it again would bring the drive back.
+  KeptRemove (KEPT_ERASING, KeptName (Live->Uuid.Text).Text);
+  AlertClear (Live->Uuid.Text, ALERT_CACHE_ERRORS);
+  AlertRaise (
+    Live->Uuid.Text,
+    ALERT_CACHE_LOST,
+    "The fast drive of /dev/%s %s. The slow drive has all the data, and the volume runs on uncached until you run "
+    "`tiercache attach`.%s",
+    Live->Volume.Text,
+    Cause,
+    MayHaveEsp (Live) ? " If the firmware driver is stored on that drive, the next boot may need a rescue stick: make "
+                        "one now with `tiercache rescue-image -o rescue.img`."
+                      : "");
+}
+
 /** Returns whether the volume is safe to run on if its cache fails. **/
 STATIC BOOLEAN
 LookAfter (IN OUT LIVE_BACKING *Live)
 {
-  CONST CHAR8 *Name = Live->Name.Text;
+  WORD Backing = Live->Name;
+  CONST CHAR8 *Name = Backing.Text;
   BOOLEAN Marked;
 
+  LiftErrorLimits (Live);
   if (LiveWritesBack (Live)) {
     LookAfterWriteback (Live);
     if (!LiveBackingRead (Name, Live) || LiveWritesBack (Live)) {
@@ -123,25 +184,19 @@ LookAfter (IN OUT LIVE_BACKING *Live)
     }
   }
 
-  if (!LiveIsRunning (Live) || (Live->State != BcacheStateClean)) {
-    return TRUE;
+  // The second look rules out a cache that was just being attached.
+  if (HasLostCache (Live) && LiveBackingRead (Name, Live) && HasLostCache (Live)) {
+    return GiveUpLostCache (Live);
   }
 
-  if (!LiveIsAttached (Live) && IsNews ("lost", Name)) {
-    Note (
-      "warning: the fast drive of /dev/%s has failed. The slow drive has all the data, and the volume runs on "
-      "uncached. `tiercache scan` gives the next step.%s",
-      Live->Volume.Text,
-      MayHaveEsp (Live)
-        ? " If the firmware driver is stored on that drive, the next boot may need a rescue stick: make one "
-          "now with `tiercache rescue-image -o rescue.img`."
-        : "");
+  if (!LiveIsRunning (Live) || (Live->State != BcacheStateClean)) {
+    return TRUE;
   }
 
   Marked = GuardIsComplete (Live) && MarkRunning (Live);
   if (Marked) {
     WritebackUntune (Live);
-  } else if (LiveIsAttached (Live)) {
+  } else {
     // The cache still counts after a power cut, so it needs the same care as in writeback mode.
     (VOID) GuardWriteback (Live);
   }

@@ -18,6 +18,10 @@ VOID GuardAll (VOID);
 BOOLEAN
 GuardWriteback (IN CONST LIVE_BACKING *Live);
 
+/** Tells the owner that a volume runs on without its fast drive. Cause follows the drive's name: "has failed". **/
+VOID
+GuardReportLoss (IN CONST LIVE_BACKING *Live, IN CONST CHAR8 *Cause);
+
 /** Tells whether the slow drive is known to have all of a volume's data. **/
 BOOLEAN
 GuardIsComplete (IN CONST LIVE_BACKING *Live);

@@ -9,11 +9,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
-#define REGISTER_TRIES     2
-#define CLAIM_MILLISECONDS 2000
-#define STOP_MILLISECONDS  30000
+#define REGISTER_TRIES      2
+#define CLAIM_MILLISECONDS  2000
+#define STOP_MILLISECONDS   30000
+#define WRITES_MILLISECONDS 10000
 
 /// Replaying a full journal can take minutes.
 #define START_MILLISECONDS 150000
@@ -110,6 +112,23 @@ KernelFlush (IN CONST CHAR8 *Device)
   Flushed = fsync (File) == 0;
   close (File);
   return Flushed;
+}
+
+BOOLEAN
+KernelAwaitWrites (IN CONST CHAR8 *Volume)
+{
+  INT64 Deadline = SystemMilliseconds () + WRITES_MILLISECONDS;
+
+  do {
+    WORD Counts = SystemRead (SystemPath (BLOCK_FOLDER "%s/inflight", Volume));
+    CONST CHAR8 *Writes = strrchr (Counts.Text, ' ');
+
+    if ((Writes != NULL) && (strcmp (Writes, " 0") == 0)) {
+      return TRUE;
+    }
+  } while (SystemPause (Deadline));
+
+  return FALSE;
 }
 
 VOID

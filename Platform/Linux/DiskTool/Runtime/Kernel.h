@@ -33,6 +33,10 @@ KernelIsBusy (IN CONST CHAR8 *Device);
 BOOLEAN
 KernelFlush (IN CONST CHAR8 *Device);
 
+/** Waits a while for a moment at which a volume has no write under way, and tells whether one came. **/
+BOOLEAN
+KernelAwaitWrites (IN CONST CHAR8 *Volume);
+
 /** Makes udev look at a volume again, and so apply the owner's tuning. **/
 VOID
 KernelAnnounce (IN CONST CHAR8 *Volume);

@@ -52,6 +52,7 @@ MarkWrite (IN CONST BCACHE_MEMBER *Seen, IN CONST BCACHE_MEMBER *Wanted)
     Disk.Flags |= ((UINT64)Wanted->State << BCACHE_FLAG_STATE_SHIFT) | Wanted->Mode;
     Disk.Sequence = Wanted->Sequence;
     memcpy (Disk.DeviceUuid, Wanted->DeviceUuid, BCACHE_UUID_SIZE);
+    memcpy (Disk.SetUuid, Wanted->SetUuid, BCACHE_UUID_SIZE);
     BcacheSealSuperblock (&Disk);
 
     // Every changed byte is in the first sector, so the write cannot tear.
@@ -105,7 +106,7 @@ ReadAfterKernel (IN CONST LIVE_BACKING *Live, IN FILE_DEVICE *File, OUT BCACHE_M
   while (BcacheProbe (&File->Device, Disk) == BcacheOk) {
     BOOLEAN Landed = (Disk->Mode == Live->Mode) &&
                      (strncmp ((CONST CHAR8 *)Disk->Label, Live->Label, BCACHE_LABEL_SIZE) == 0) &&
-                     (Disk->State != BcacheStateDirty) && (Disk->State != BcacheStateNone);
+                     (Disk->State != BcacheStateDirty) && ((Disk->State != BcacheStateNone) || !LiveIsAttached (Live));
 
     if (Landed || !SystemPause (Deadline)) {
       return Landed && (strcmp (UuidText (Disk->DeviceUuid).Text, Live->Uuid.Text) == 0);
@@ -124,12 +125,28 @@ CountWrites (IN CONST LIVE_BACKING *Live)
   snprintf (
     Count.Text,
     sizeof (Count.Text),
-    "%.40s %d %llu %s",
+    "%.40s %d %d %llu %s",
     Live->Uuid.Text,
+    LiveIsAttached (Live),
     Live->Mode,
     SectorsChanged (Live->Name.Text),
     Live->Label);
   return Count;
+}
+
+STATIC BOOLEAN
+PutMark (IN CONST LIVE_BACKING *Live, IN OUT BCACHE_MEMBER *Disk)
+{
+  BCACHE_MEMBER Detached = *Disk;
+
+  if (LiveIsAttached (Live)) {
+    return ((Disk->State == BcacheStateStale) && StateHas (StateMarked, Live->Name.Text)) ||
+           MarkSet (Disk, BcacheStateStale, BCACHE_STAMP_RUNNING);
+  }
+
+  Detached.State = BcacheStateNone;
+  memset (Detached.SetUuid, 0, BCACHE_UUID_SIZE);
+  return MarkWrite (Disk, &Detached);
 }
 
 BOOLEAN
@@ -149,9 +166,8 @@ MarkRunning (IN CONST LIVE_BACKING *Live)
     return TRUE;
   }
 
-  Marked = OpenByName (&File, Name, FILE_DEVICE_SHARED) && ReadAfterKernel (Live, &File, &Disk) &&
-           (((Disk.State == BcacheStateStale) && StateHas (StateMarked, Name)) ||
-            MarkSet (&Disk, BcacheStateStale, BCACHE_STAMP_RUNNING));
+  Marked =
+    OpenByName (&File, Name, FILE_DEVICE_SHARED) && ReadAfterKernel (Live, &File, &Disk) && PutMark (Live, &Disk);
   FileDeviceClose (&File);
 
   // Somebody has just set writeback mode through sysfs, and our write may have landed after the kernel's.

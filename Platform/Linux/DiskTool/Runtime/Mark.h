@@ -12,7 +12,7 @@
 #include "System/Settings.h"
 
 /**
-  Makes a backing's superblock on disk say what Wanted says of its state, mode, stamp and device UUID, durably.
+  Makes a backing's superblock on disk say what Wanted says of its state, mode, stamp and UUIDs, durably.
   Everything written to the drive earlier is durable first.
 
   @param[in] Seen  The superblock as it was read. Nothing is written if the disk no longer agrees with it.
@@ -28,7 +28,11 @@ MarkSet (IN OUT BCACHE_MEMBER *Backing, IN BCACHE_STATE State, IN UINT64 Stamp);
 BOOLEAN
 MarkRelease (IN OUT BCACHE_MEMBER *Backing);
 
-/** Makes sure that a clean volume outside writeback mode is marked stale on disk, and tells whether it is. **/
+/**
+  Makes sure that a running volume whose backing is complete says so on disk, and tells whether it does.
+
+  With a cache, the mark is stale. Without one it is none, as after a detach, so that no start takes a cache back.
+**/
 BOOLEAN
 MarkRunning (IN CONST LIVE_BACKING *Live);
 

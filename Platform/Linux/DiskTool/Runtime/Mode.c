@@ -6,12 +6,13 @@
 
 #include "Runtime/Mode.h"
 #include "Common/Device.h"
-#include "Common/Progress.h"
 #include "Common/Refusal.h"
+#include "Runtime/Drain.h"
 #include "Runtime/Guard.h"
 #include "Runtime/Kernel.h"
 #include "Runtime/Mark.h"
 #include "Runtime/WriteCache.h"
+#include "System/Condition.h"
 #include "System/State.h"
 #include "System/Visible.h"
 
@@ -19,9 +20,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-/// How long write-back may go without reaching a new low.
-#define STALL_MILLISECONDS 30000
 
 /// What keeps the write caches off after a restart, a reset or sleep. Each is below /usr/lib or /lib.
 STATIC CONST CHAR8 *CONST mIntegration[] = {
@@ -48,11 +46,15 @@ CheckIntegration (VOID)
          REFUSE ("Writeback mode is not safe with tiercache.off. Restart without it. The mode is unchanged.");
 }
 
-STATIC BOOLEAN
-ReadRunning (IN CONST CHAR8 *Volume, OUT LIVE_BACKING *Live)
+BOOLEAN
+ModeReadRunning (IN CONST CHAR8 *Volume, OUT LIVE_BACKING *Live)
 {
-  return (LiveBackingRead (Volume, Live) && LiveIsRunning (Live)) ||
-         REFUSE ("%s is not a running volume. 'tiercache status' lists those that are.", Volume);
+  if (!LiveBackingRead (Volume, Live) || !LiveIsRunning (Live)) {
+    return REFUSE ("%s is not a running volume, or has lost its slow drive. 'tiercache status' tells which.", Volume);
+  }
+
+  return !SettingIs (Live->Name.Text, "io_disable", "1") ||
+         REFUSE ("Linux has cut /dev/%s off, because a drive has failed. `dmesg` has the details.", Live->Volume.Text);
 }
 
 STATIC BOOLEAN
@@ -70,6 +72,13 @@ EnterWriteback (IN CONST LIVE_BACKING *Live)
       "/dev/%s has no cache to write to. Reconnect the fast drive, or run 'tiercache attach'.", Live->Volume.Text);
   }
 
+  if ((CacheErrors (Live->Name.Text) != 0) || ConditionOf (Live->Cache.Text).Failing) {
+    return REFUSE (
+      "The fast drive of /dev/%s is failing or worn out, and must not hold the only copy of anything. 'tiercache "
+      "status' has the details. The mode is unchanged.",
+      Live->Volume.Text);
+  }
+
   if (!CheckIntegration ()) {
     return FALSE;
   }
@@ -84,52 +93,6 @@ EnterWriteback (IN CONST LIVE_BACKING *Live)
   }
 
   return TellKernel (Live, BcacheModeWriteback);
-}
-
-/** Waits until a volume is clean. Other programs may go on writing, so it can be dirty again at once. **/
-STATIC BOOLEAN
-WaitUntilClean (IN CONST CHAR8 *Name)
-{
-  UINT64 Total = SettingAmount (Name, "dirty_data");
-  UINT64 Least = Total;
-  UINT64 Written = 0;
-  INT64 Deadline = SystemMilliseconds () + STALL_MILLISECONDS;
-  BOOLEAN Ok = TRUE;
-  LIVE_BACKING Live;
-
-  // Setting writeback_running also wakes the kernel's thread.
-  SettingWrite (Name, "writeback_percent", "0");
-  SettingWrite (Name, "writeback_delay", "0");
-  SettingWrite (Name, "writeback_running", "1");
-  while (Ok && !SettingIs (Name, "state", BcacheStateName (BcacheStateClean))) {
-    UINT64 Left = SettingAmount (Name, "dirty_data");
-
-    if (Left < Least) {
-      Least = Left;
-      Deadline = SystemMilliseconds () + STALL_MILLISECONDS;
-      ShowProgress ("Writing back", Total - Least, Total);
-    }
-
-    // Linux rounds large amounts to a tenth of a GiB, which a hard drive can take minutes to write back.
-    if ((Left == Least) && (Left >= SIZE_1GB) && (SectorsChanged (Name) != Written)) {
-      Written = SectorsChanged (Name);
-      Deadline = SystemMilliseconds () + STALL_MILLISECONDS;
-    }
-
-    if (!LiveBackingRead (Name, &Live) || !LiveIsAttached (&Live) || SettingIs (Name, "io_disable", "1")) {
-      Ok = REFUSE ("A drive failed while data was being written back. `dmesg` has the details.");
-    } else if (!SystemPause (Deadline)) {
-      Ok = REFUSE (
-        "/dev/%s is still dirty: programs keep writing to it, or a drive is failing. Stop them for a moment, or look "
-        "at "
-        "`dmesg`, and run the command again.",
-        Live.Volume.Text);
-    }
-  }
-
-  BreakProgress ();
-  SettingWrite (Name, "writeback_delay", "1");
-  return Ok;
 }
 
 /**
@@ -150,13 +113,13 @@ STATIC BOOLEAN
 Step (IN CONST CHAR8 *Volume, IN BCACHE_MODE Mode, OUT BOOLEAN *Done)
 {
   LIVE_BACKING Live;
-  BOOLEAN Ok = ReadRunning (Volume, &Live);
+  BOOLEAN Ok = ModeReadRunning (Volume, &Live);
   CHAR8 Refusal[REFUSAL_SIZE];
   int Lock;
 
   // In any other mode, a write over dirty data drops it before the slow drive has the new bytes.
   if (Ok && (Mode != BcacheModeWriteback) && (Live.State == BcacheStateDirty)) {
-    Ok = WaitUntilClean (Live.Name.Text);
+    Ok = DrainVolume (&Live) == DrainClean;
   }
 
   if (!Ok) {
@@ -164,7 +127,7 @@ Step (IN CONST CHAR8 *Volume, IN BCACHE_MODE Mode, OUT BOOLEAN *Done)
   }
 
   Lock = StateLock ();
-  Ok = ReadRunning (Volume, &Live);
+  Ok = ModeReadRunning (Volume, &Live);
   *Done = TRUE;
   if (Ok && (Mode == BcacheModeWriteback)) {
     Ok = EnterWriteback (&Live);
@@ -174,7 +137,10 @@ Step (IN CONST CHAR8 *Volume, IN BCACHE_MODE Mode, OUT BOOLEAN *Done)
     *Done = FALSE;
   } else if (Ok) {
     PrepareToLoseMark (&Live, Mode);
-    Ok = TellKernel (&Live, Mode);
+    Ok =
+      TellKernel (&Live, Mode) &&
+      (KernelFlush (Live.Name.Text) ||
+       REFUSE ("/dev/%s cannot be flushed, so it may lack what was written back. Check that drive.", Live.Name.Text));
   }
 
   // The guard leaves refusals of its own.
@@ -196,6 +162,16 @@ ModeChange (IN CONST CHAR8 *Volume, IN BCACHE_MODE Mode)
   }
 
   return TRUE;
+}
+
+BOOLEAN
+ModeStopDirtying (IN CONST LIVE_BACKING *Live)
+{
+  int Lock = StateLock ();
+  BOOLEAN Done = TellKernel (Live, BcacheModeWritethrough);
+
+  StateUnlock (Lock);
+  return Done;
 }
 
 UINT64

@@ -16,6 +16,7 @@ typedef struct {
   JOB_KIND Kind;
   UINT32 Flags;
   BOOLEAN AtNextBoot;        ///< The job is only previewed now.
+  BOOLEAN Unattended;        ///< The service runs the job, so nobody has agreed to give up anything in doubt.
   CONST CHAR8 *ShownPlanId;  ///< Of the only plan that may run; or NULL.
   FILE *Log;                 ///< Gets each step as it starts. NULL for standard output.
   CONST UINT8 *ExpectedGuid; ///< Of the GPT; or NULL.

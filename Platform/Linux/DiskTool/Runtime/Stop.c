@@ -35,6 +35,13 @@ IsWorking (IN CONST CHAR8 *Cache)
   return SettingIs (Cache, "set/internal/io_disable", "0");
 }
 
+/** After a failed request the two drives may differ. An empty start also drops what lies on a bad sector. **/
+STATIC BOOLEAN
+HadNoErrors (IN CONST CHAR8 *Backing)
+{
+  return SettingIs (Backing, "io_disable", "0") && (BackingErrors (Backing) == 0) && (CacheErrors (Backing) == 0);
+}
+
 STATIC WITNESS
 StopVolume (IN CONST LIVE_BACKING *Live)
 {
@@ -47,7 +54,7 @@ StopVolume (IN CONST LIVE_BACKING *Live)
                    (strcmp (StateRead (StateAttached, Live->Uuid.Text).Text, ATTACHED_CHECKED) == 0);
   Witness.Sectors = SectorsChanged (Name);
   Witness.InStep = KernelFlush (Live->Volume.Text) && Witness.InStep && LiveBackingRead (Name, &Now) &&
-                   Serves (Live->Cache.Text, &Now) && GuardIsComplete (&Now) && SettingIs (Name, "io_disable", "0");
+                   Serves (Live->Cache.Text, &Now) && GuardIsComplete (&Now) && HadNoErrors (Name);
   Witness.InStep = KernelStopBacking (Name) && Witness.InStep;
   StateRemove (StateMarked, Name);
   StateRemove (StateWriteback, Name);

@@ -68,10 +68,24 @@ AnyThreadWorks (VOID)
   return Works;
 }
 
+/** A pause takes effect only after the batch under way, which has up to 500 extents. **/
+STATIC BOOLEAN
+AwaitBatches (VOID)
+{
+  INT64 Deadline = SystemMilliseconds () + PAUSE_MILLISECONDS;
+
+  while (AnyThreadWorks ()) {
+    if (!SystemPause (Deadline)) {
+      return REFUSE ("Write-back did not pause. `dmesg` may show a failing drive.");
+    }
+  }
+
+  return TRUE;
+}
+
 BOOLEAN
 WritebackPause (VOID)
 {
-  INT64 Deadline = SystemMilliseconds () + PAUSE_MILLISECONDS;
   LIVE_BACKINGS List = LiveBackingList ();
 
   FOR_EACH_BACKING (Live, List) {
@@ -84,14 +98,14 @@ WritebackPause (VOID)
 
   free (List.Items);
 
-  // The setting takes effect only after the batch under way, which has up to 500 extents.
-  while (AnyThreadWorks ()) {
-    if (!SystemPause (Deadline)) {
-      return REFUSE ("Write-back did not pause. `dmesg` may show a failing drive.");
-    }
-  }
+  return AwaitBatches ();
+}
 
-  return TRUE;
+BOOLEAN
+WritebackHalt (IN CONST CHAR8 *Backing)
+{
+  SettingWrite (Backing, "writeback_running", "0");
+  return AwaitBatches ();
 }
 
 VOID

@@ -25,6 +25,10 @@ WritebackUntune (IN CONST LIVE_BACKING *Live);
 /** Pauses every volume's write-back, and waits for the writes under way. Leaves a refusal if they do not end. **/
 BOOLEAN WritebackPause (VOID);
 
+/** Halts one volume's write-back until it is told to run, and waits like WritebackPause(). It needs no lock. **/
+BOOLEAN
+WritebackHalt (IN CONST CHAR8 *Backing);
+
 /** Lets go on what WritebackPause() paused. **/
 VOID WritebackResume (VOID);
 

@@ -8,6 +8,7 @@
 #include "Common/Refusal.h"
 #include "Service/Steer.h"
 
+#include <Library/DebugLib.h>
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -19,11 +20,13 @@
 enum {
   SourceFiles,
   SourceChildren,
-  SourceCaller,
-  SourceCount
+  SourceCaller
 };
 
-STATIC struct pollfd mSources[SourceCount] = { [SourceCaller].fd = -1 };
+#define MAX_SOURCES 16
+
+STATIC struct pollfd mSources[MAX_SOURCES];
+STATIC UINTN mCount = SourceCaller;
 
 BOOLEAN
 EventsOpen (VOID)
@@ -49,7 +52,8 @@ EventsOpen (VOID)
 VOID
 EventsWakeOn (IN int Descriptor)
 {
-  mSources[SourceCaller] = (struct pollfd){ .fd = Descriptor, .events = POLLIN };
+  ASSERT (mCount < MAX_SOURCES);
+  mSources[mCount++] = (struct pollfd){ .fd = Descriptor, .events = POLLIN };
 }
 
 VOID
@@ -68,9 +72,8 @@ EventsWatchSettings (IN LIVE_BACKINGS List)
   }
 }
 
-/** Tells whether there was anything to read. **/
-STATIC BOOLEAN
-Drain (IN int Descriptor)
+BOOLEAN
+EventsDrain (IN int Descriptor)
 {
   UINT8 Buffer[SIZE_4KB];
   BOOLEAN Any = FALSE;
@@ -88,9 +91,9 @@ EventsWait (IN INT64 Deadline)
   INT64 Left = Deadline - SystemMilliseconds ();
   BOOLEAN Happened = FALSE;
 
-  if (poll (mSources, SourceCount, (int)MAX (Left, 0)) > 0) {
-    Happened = Drain (mSources[SourceFiles].fd);
-    Happened = Drain (mSources[SourceChildren].fd) || Happened;
+  if (poll (mSources, mCount, (int)MAX (Left, 0)) > 0) {
+    Happened = EventsDrain (mSources[SourceFiles].fd);
+    Happened = EventsDrain (mSources[SourceChildren].fd) || Happened;
   }
 
   return Happened;

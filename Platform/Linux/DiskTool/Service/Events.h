@@ -20,6 +20,10 @@ EventsWakeOn (IN int Descriptor);
 VOID
 EventsWatchSettings (IN LIVE_BACKINGS List);
 
+/** Empties a descriptor that does not block, and tells whether there was anything to read. **/
+BOOLEAN
+EventsDrain (IN int Descriptor);
+
 /** Sleeps until SystemMilliseconds() reaches Deadline, or something happens. Tells whether that calls for a survey. **/
 BOOLEAN
 EventsWait (IN INT64 Deadline);

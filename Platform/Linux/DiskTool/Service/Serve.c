@@ -9,11 +9,16 @@
 #include "Runtime/Writeback.h"
 #include "Service/Events.h"
 #include "Service/Refetch.h"
+#include "Service/KernelLog.h"
+#include "Service/Luks.h"
 #include "Service/Refresh.h"
 #include "Service/Steer.h"
+#include "Service/Ward.h"
+#include "System/Alerts.h"
 #include "System/State.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 /// For what raises no event: a SATA or SCSI reset, a drive's health, the last dirty data written back.
 #define SURVEY_MILLISECONDS 60000
@@ -40,6 +45,7 @@ Survey (VOID)
 
   RefreshSurvey (List);
   RefetchSurvey (List);
+  WardRound (List);
   free (List.Items);
 }
 
@@ -53,12 +59,21 @@ Serve (VOID)
     return;
   }
 
+  // The disk that this program came from may be the one that fails.
+  mlockall (MCL_CURRENT);
   EventsWakeOn (SteerOpen ());
+  EventsWakeOn (KernelLogOpen ());
+  EventsWakeOn (LuksOpen ());
+  AlertsRestore ();
   StateWrite (StateFlag, FLAG_SERVING, "");
   for (;;) {
     INT64 Due;
     INT64 Steered;
+    INT64 Compared;
+    BOOLEAN News = KernelLogRead ();
 
+    Compared = WardTick (&News);
+    NextSurvey = News ? Rested : NextSurvey;
     if (SystemMilliseconds () >= NextSurvey) {
       Survey ();
       Rested = SystemMilliseconds () + REST_MILLISECONDS;
@@ -67,7 +82,7 @@ Serve (VOID)
 
     Due = RefreshTick ();
     Steered = SteerTick ();
-    Due = MIN (Due, Steered);
+    Due = MIN (MIN (Due, Steered), Compared);
     if (EventsWait (MIN (Due, NextSurvey))) {
       NextSurvey = Rested;
     }

@@ -36,6 +36,12 @@
 #define ATA_WORD_ENABLED_VALID 87
 #define ATA_BIT_WRITE_CACHE    0x20
 
+// SMART's commands carry one signature. A drive answers with the same, or with another if it foresees its failure.
+#define ATA_SMART         0xB0
+#define ATA_SMART_STATUS  0xDA
+#define ATA_SMART_GOOD    0xC24F
+#define ATA_SMART_FAILING 0x2CF4
+
 #define SCSI_MODE_SENSE_6    0x1A
 #define SCSI_MODE_SENSE_10   0x5A
 #define SCSI_NO_DESCRIPTORS  0x08
@@ -220,12 +226,10 @@ DriveSetWriteCache (IN CONST CHAR8 *Disk, IN WRITE_CACHE Wanted)
   return Flushed && (DriveWriteCache (Disk) == Wanted);
 }
 
-BOOLEAN
-DriveHealth (IN CONST CHAR8 *Disk, OUT DRIVE_HEALTH *Health)
+STATIC BOOLEAN
+NvmeHealth (IN int File, OUT DRIVE_HEALTH *Health)
 {
   UINT8 Log[512] = { 0 };
-  int File = IsNvme (Disk) ? OpenDisk (Disk) : -1;
-  BOOLEAN Read;
   struct nvme_admin_cmd Get = {
     .opcode = NVME_GET_LOG_PAGE,
     .nsid = MAX_UINT32,
@@ -233,14 +237,35 @@ DriveHealth (IN CONST CHAR8 *Disk, OUT DRIVE_HEALTH *Health)
     .data_len = sizeof (Log),
     .cdw10 = NVME_LOG_HEALTH | ((sizeof (Log) / sizeof (UINT32) - 1) << 16),
   };
+  BOOLEAN Read = ioctl (File, NVME_IOCTL_ADMIN_CMD, &Get) == 0;
+
+  *Health = (DRIVE_HEALTH){ TRUE, Log[NVME_HEALTH_WEAR], Log[NVME_HEALTH_WARNING] };
+  return Read;
+}
+
+STATIC BOOLEAN
+AtaHealth (IN int File, OUT DRIVE_HEALTH *Health)
+{
+  // The command, the feature, the count, the three bytes of the address, and the device.
+  UINT8 Task[7] = { ATA_SMART, ATA_SMART_STATUS, 0, 0, ATA_SMART_GOOD & 0xFF, ATA_SMART_GOOD >> 8 };
+  BOOLEAN Answered = ioctl (File, HDIO_DRIVE_TASK, Task) == 0;
+  UINTN Signature = Task[4] | ((UINTN)Task[5] << 8U);
+
+  *Health = (DRIVE_HEALTH){ .CriticalWarning = (Signature == ATA_SMART_FAILING) ? WARNING_RELIABILITY : 0 };
+  return Answered && ((Signature == ATA_SMART_GOOD) || (Signature == ATA_SMART_FAILING));
+}
+
+BOOLEAN
+DriveHealth (IN CONST CHAR8 *Disk, OUT DRIVE_HEALTH *Health)
+{
+  int File = (IsNvme (Disk) || IsAta (Disk)) ? OpenDisk (Disk) : -1;
+  BOOLEAN Read;
 
   if (File < 0) {
     return FALSE;
   }
 
-  Read = ioctl (File, NVME_IOCTL_ADMIN_CMD, &Get) == 0;
+  Read = IsNvme (Disk) ? NvmeHealth (File, Health) : AtaHealth (File, Health);
   close (File);
-  Health->WearPercent = Log[NVME_HEALTH_WEAR];
-  Health->CriticalWarning = Log[NVME_HEALTH_WARNING];
   return Read;
 }

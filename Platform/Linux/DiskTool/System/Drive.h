@@ -17,9 +17,15 @@ typedef enum {
   WriteCacheOn
 } WRITE_CACHE;
 
+// Bits of NVMe's critical warning.
+#define WARNING_TEMPERATURE 0x02U
+#define WARNING_RELIABILITY 0x04U
+#define WARNING_READ_ONLY   0x08U
+
 typedef struct {
+  BOOLEAN HasWear;
   UINT8 WearPercent;
-  UINT8 CriticalWarning; ///< One bit for each cause, as in the health log.
+  UINT8 CriticalWarning; ///< One bit for each cause. An ATA drive that foresees its failure gets WARNING_RELIABILITY.
 } DRIVE_HEALTH;
 
 /** Returns WriteCacheOff also for a drive that has no volatile cache. **/
@@ -30,7 +36,7 @@ DriveWriteCache (IN CONST CHAR8 *Disk);
 BOOLEAN
 DriveSetWriteCache (IN CONST CHAR8 *Disk, IN WRITE_CACHE Wanted);
 
-/** Reads an NVMe drive's health log. **/
+/** Reads an NVMe drive's health log, or an ATA drive's SMART status. The second can wake a hard drive. **/
 BOOLEAN
 DriveHealth (IN CONST CHAR8 *Disk, OUT DRIVE_HEALTH *Health);
 

@@ -364,6 +364,19 @@ FindProcess (IN CONST HOLDERS *Holders, OUT WORD *Process)
 }
 
 BOOLEAN
+HoldersAnyProgram (IN CONST CHAR8 *Name)
+{
+  HOLDERS *Holders = AllocateOrExit (sizeof (*Holders));
+  WORD Process;
+  BOOLEAN Found;
+
+  Climb (Holders, PathPart (Name, 0), MAX_DEPTH);
+  Found = FindProcess (Holders, &Process);
+  free (Holders);
+  return Found;
+}
+
+BOOLEAN
 HoldersRefuse (IN CONST CHAR8 *Path, IN CONST CHAR8 *Name)
 {
   HOLDERS *Holders = AllocateOrExit (sizeof (*Holders));

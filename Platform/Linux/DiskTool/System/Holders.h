@@ -18,6 +18,10 @@
 BOOLEAN
 HoldersRefuse (IN CONST CHAR8 *Path, IN CONST CHAR8 *Name);
 
+/** Tells whether a program has a device, or one above it, open. It need not have claimed it. **/
+BOOLEAN
+HoldersAnyProgram (IN CONST CHAR8 *Name);
+
 /** Returns what a proposed command must start with, in the shell from which this program was run. **/
 CONST CHAR8 *HoldersSudo (VOID);
 

@@ -13,8 +13,11 @@
 #include <unistd.h>
 
 // Columns of a block device's "stat", from 0.
+#define STAT_SECTORS_READ      2
 #define STAT_SECTORS_WRITTEN   6
 #define STAT_SECTORS_DISCARDED 13
+
+#define CACHE_ERROR_MODULUS 4096
 
 STATIC PATH
 SettingPath (IN CONST CHAR8 *Member, IN CONST CHAR8 *Attribute)
@@ -136,19 +139,50 @@ LiveBackingList (VOID)
   return List;
 }
 
+BOOLEAN
+LiveIsLinked (IN CONST CHAR8 *Backing)
+{
+  return SystemHas (SettingPath (Backing, "cache"));
+}
+
+UINTN
+CacheErrors (IN CONST CHAR8 *Backing)
+{
+  // The upper half of the range is printed as negative.
+  return SystemNumber (SettingPath (Backing, "cache/cache0/io_errors")) % CACHE_ERROR_MODULUS;
+}
+
 UINT64
-SectorsChanged (IN CONST CHAR8 *Name)
+BackingErrors (IN CONST CHAR8 *Backing)
+{
+  return SystemNumber (SettingPath (Backing, "io_errors"));
+}
+
+STATIC UINT64
+SumColumns (IN CONST CHAR8 *Name, IN UINTN One, IN UINTN Other)
 {
   CHAR8 Line[512] = "";
   CHAR8 *Next = Line;
   UINT64 Sum = 0;
 
   SystemReadBytes (SystemPath (BLOCK_FOLDER "%s/stat", Name), Line, sizeof (Line) - 1);
-  for (UINTN Column = 0; Column <= STAT_SECTORS_DISCARDED; Column++) {
+  for (UINTN Column = 0; Column <= Other; Column++) {
     UINT64 Value = strtoull (Next, &Next, 10);
 
-    Sum += ((Column == STAT_SECTORS_WRITTEN) || (Column == STAT_SECTORS_DISCARDED)) ? Value : 0;
+    Sum += ((Column == One) || (Column == Other)) ? Value : 0;
   }
 
   return Sum;
+}
+
+UINT64
+SectorsRead (IN CONST CHAR8 *Name)
+{
+  return SumColumns (Name, STAT_SECTORS_READ, STAT_SECTORS_READ);
+}
+
+UINT64
+SectorsChanged (IN CONST CHAR8 *Name)
+{
+  return SumColumns (Name, STAT_SECTORS_WRITTEN, STAT_SECTORS_DISCARDED);
 }

@@ -82,12 +82,28 @@ LiveIsAttached (IN CONST LIVE_BACKING *Live)
   return Live->Cache.Text[0] != '\0';
 }
 
+/** Tells whether the kernel still counts on a cache, which LiveIsAttached() denies once its drive has vanished. **/
+BOOLEAN
+LiveIsLinked (IN CONST CHAR8 *Backing);
+
 /** Tells whether the cache may hold, or may at any moment get, the only copy of some data. **/
 STATIC inline BOOLEAN
 LiveWritesBack (IN CONST LIVE_BACKING *Live)
 {
   return (Live->Mode == BcacheModeWriteback) || (Live->State == BcacheStateDirty);
 }
+
+/** Returns how many requests a volume's cache has failed since it was registered. The kernel counts modulo 4096. **/
+UINTN
+CacheErrors (IN CONST CHAR8 *Backing);
+
+/** Returns how many requests a backing has failed. The kernel adds each read of dirty data that the cache failed. **/
+UINT64
+BackingErrors (IN CONST CHAR8 *Backing);
+
+/** Returns a count that grows with each sector that is read from a block device. **/
+UINT64
+SectorsRead (IN CONST CHAR8 *Name);
 
 /** Returns a count that grows with each sector that is written to a block device, or discarded. **/
 UINT64

@@ -5,13 +5,18 @@
 **/
 
 #include "System/State.h"
+#include "Common/Refusal.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define JOB_WAIT_MILLISECONDS 20000
 
 STATIC CONST CHAR8 *CONST mFolders[] = {
   [StateFlag] = "",
@@ -30,6 +35,12 @@ STATIC CONST CHAR8 *CONST mFolders[] = {
   [StateHold] = "admit/",
   [StateRefetch] = "refetch/",
   [StateRefreshed] = "refreshed/",
+  [StateAlert] = "alerts/",
+  [StateAlerted] = "alerted/",
+  [StateStuck] = "stuck/",
+  [StateGivenUp] = "given-up/",
+  [StateRenewFailed] = "renew-failed/",
+  [StateJob] = "jobs/",
   [StateWarned] = "warned/",
 };
 
@@ -84,6 +95,31 @@ StateLock (VOID)
 
   if (Lock >= 0) {
     flock (Lock, LOCK_EX);
+  }
+
+  return Lock;
+}
+
+int
+StateLockJob (IN CONST CHAR8 *Backing)
+{
+  INT64 Deadline = SystemMilliseconds () + JOB_WAIT_MILLISECONDS;
+  int Lock = open (PrepareRecord (StateJob, Backing).Text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+  if (Lock < 0) {
+    RefusalSet ("%s cannot be made: %s.", StatePath (StateJob, Backing).Text, strerror (errno));
+    return -1;
+  }
+
+  while (flock (Lock, LOCK_EX | LOCK_NB) != 0) {
+    if (!SystemPause (Deadline)) {
+      RefusalSet (
+        "Another command, or the service, is at work on the volume on /dev/%s. `journalctl -t tiercache` shows what "
+        "the service does. Try again when it has finished.",
+        Backing);
+      close (Lock);
+      return -1;
+    }
   }
 
   return Lock;

@@ -27,6 +27,12 @@ typedef enum {
   StateHold,          ///< A backing's name.
   StateRefetch,       ///< A backing's name. See Boot/Hint.h.
   StateRefreshed,     ///< A cache's name. See Service/Refresh.h.
+  StateAlert,         ///< A volume's KeptName() and a topic. Holds the alert, until it is dealt with.
+  StateAlerted,       ///< The same, also once the owner has dismissed it.
+  StateStuck,         ///< A backing's name. Its write-back is halted, because some dirty data cannot be read.
+  StateGivenUp,       ///< A backing's name. The guard has reported that its cache is lost.
+  StateRenewFailed,   ///< A backing's name. Its cache could not be erased and attached again.
+  StateJob,           ///< A backing's name. The lock of StateLockJob().
   StateWarned         ///< Anything that is to be said only once.
 } STATE_KIND;
 
@@ -66,6 +72,13 @@ StateRemove (IN STATE_KIND Kind, IN CONST CHAR8 *Name);
 
 /** Waits until no other process is starting, stopping or setting up volumes. Give the result to StateUnlock(). **/
 int StateLock (VOID);
+
+/**
+  Takes the right to do long work on a running volume, for StateUnlock(). It waits a little for whoever has it, and
+  then leaves a refusal and returns -1.
+**/
+int
+StateLockJob (IN CONST CHAR8 *Backing);
 
 VOID
 StateUnlock (IN int Lock);

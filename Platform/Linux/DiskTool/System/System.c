@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -131,6 +132,51 @@ BOOLEAN
 SystemWrite (IN PATH Path, IN CONST CHAR8 *Text)
 {
   return SystemWriteWith (Path, O_TRUNC, Text);
+}
+
+BOOLEAN
+SystemReplace (IN PATH Path, IN CONST VOID *Data, IN UINTN Size)
+{
+  WORD Name = PathPart (Path.Text, 0);
+  int FolderLength = (int)(strlen (Path.Text) - strlen (Name.Text));
+  PATH Draft;
+  BOOLEAN Done;
+  int File;
+
+  // Patterns, and the programs that show /run/motd.d, pass over a name that starts with a dot.
+  snprintf (Draft.Text, sizeof (Draft.Text), "%.*s.draft-%d", FolderLength, Path.Text, getpid ());
+  File = open (Draft.Text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+  if (File < 0) {
+    return FALSE;
+  }
+
+  Done = (fchmod (File, 0644) == 0) && (write (File, Data, Size) == (ssize_t)Size) && (fsync (File) == 0) &&
+         (rename (Draft.Text, Path.Text) == 0);
+  close (File);
+  unlink (Draft.Text);
+
+  Draft.Text[FolderLength] = '\0';
+  File = open (Draft.Text, O_RDONLY | O_CLOEXEC);
+  if (File >= 0) {
+    Done = Done && (fsync (File) == 0);
+    close (File);
+  }
+
+  return Done;
+}
+
+BOOLEAN
+SystemRemove (IN PATH Pattern)
+{
+  glob_t Files = SystemList (Pattern);
+  BOOLEAN Any = FALSE;
+
+  for (UINTN Index = 0; Index < Files.gl_pathc; Index++) {
+    Any = (unlink (Files.gl_pathv[Index]) == 0) || Any;
+  }
+
+  globfree (&Files);
+  return Any;
 }
 
 glob_t

@@ -67,6 +67,14 @@ SystemWrite (IN PATH Path, IN CONST CHAR8 *Text);
 BOOLEAN
 SystemWriteWith (IN PATH Path, IN int Flags, IN CONST CHAR8 *Text);
 
+/** Gives a file new contents that everyone may read. A reader, also after a power cut, finds the old or the new. **/
+BOOLEAN
+SystemReplace (IN PATH Path, IN CONST VOID *Data, IN UINTN Size);
+
+/** Removes the files that match a pattern, and tells whether there were any. **/
+BOOLEAN
+SystemRemove (IN PATH Pattern);
+
 /** Lists matching files, for globfree(). **/
 glob_t
 SystemList (IN PATH Pattern);

@@ -93,6 +93,7 @@ TargetOpen (IN OUT TARGET *Target, IN TARGET_ACCESS Access)
   // The page cache would widen writes into the partitions, and answer the reads that check them.
   UINT32 Flags = FILE_DEVICE_DIRECT | ((Access == TargetToWrite) ? FILE_DEVICE_WRITE : FILE_DEVICE_SHARED);
 
+  Flags |= (Access == TargetToShare) ? FILE_DEVICE_WRITE : 0;
   if (!FileDeviceOpen (
         &Target->File, Target->Path, Flags | ((Access == TargetToRehearse) ? FILE_DEVICE_REHEARSE : 0))) {
     return FALSE;

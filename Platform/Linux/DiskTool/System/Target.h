@@ -28,6 +28,7 @@ typedef struct {
 typedef enum {
   TargetToLook,     ///< Read-only, whoever else uses it.
   TargetToRehearse, ///< The same, but an image must be free to write.
+  TargetToShare,    ///< To write, although Linux's bcache holds it.
   TargetToWrite     ///< Exclusive.
 } TARGET_ACCESS;
 
