@@ -1,4 +1,4 @@
-"""What create, enable, disable, attach and mend share: their options, and showing the plan before running it."""
+"""What the commands that run a job share: their options, and showing the plan before running it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from tiercache.commands._confirm import add_confirmation_options, confirm
 from tiercache.commands._terminal import printable
 
 if TYPE_CHECKING:
-    from tiercache.convert.jobs import Kind, Plan
+    from tiercache.convert.jobs import Kind, Plan, Request
 
 _CONSENTS = {
     "--wipe-cache": "erase the fast drive even if it holds data",
@@ -55,7 +55,13 @@ def _run(kind: Kind, arguments: argparse.Namespace) -> int:
     from tiercache.convert import jobs, unnamed
 
     cache, backing = unnamed.complete(kind, arguments.cache, arguments.backing)
-    request = jobs.Request(kind, backing, cache, arguments.consents, arguments.skip_boot_checks)
+    return show_and_run(jobs.Request(kind, backing, cache, arguments.consents, arguments.skip_boot_checks), arguments)
+
+
+def show_and_run(request: Request, arguments: argparse.Namespace) -> int:
+    """Print the plan, and carry it out if the user agrees."""
+    from tiercache.convert import jobs
+
     plan = jobs.plan(request)
     if not plan.job["steps"]:
         # Running it changes no disk, but withdraws any request that waits for the next boot.

@@ -11,6 +11,8 @@ from tiercache.units import format_size
 
 if TYPE_CHECKING:
     from tiercache.system.disktool_json import FirmwareVolume
+    from tiercache.volume.alerts import Alert
+    from tiercache.volume.lost_files import Affected
     from tiercache.volume.status import DriveReport, Report, VolumeReport
 
 _LABEL_WIDTH = 15
@@ -51,12 +53,31 @@ def _firmware(entry: FirmwareVolume) -> Iterator[str]:
         yield _row("Boot loader", f"read {format_size(total)}, {share}% from the fast drive; {wrote}")
 
 
-def _volume(volume: VolumeReport) -> Iterator[str]:
-    health = "NEEDS ATTENTION" if volume["warnings"] else "healthy"
+def affected_rows(affected: Affected) -> Iterator[str]:
+    """Names are not wrapped, so that they can be copied."""
+    for path in affected["files"]:
+        yield "  File".ljust(_LABEL_WIDTH) + printable(path)
+    for sentence in affected["elsewhere"]:
+        yield _row("", sentence)
+
+
+def _alerts(alerts: list[Alert]) -> Iterator[str]:
+    for alert in alerts:
+        yield _row("Alert", f"{alert['raised'][:16].replace('T', ' ')}: {alert['message']}")
+        if alert["affected"]:
+            yield from affected_rows(alert["affected"])
+
+
+def _volume(volume: VolumeReport, alerts: list[Alert]) -> Iterator[str]:
+    failed = volume["state"] == "failed"
+    health = "FAILED" if failed else "NEEDS ATTENTION" if volume["warnings"] or alerts else "healthy"
     name = " ".join(filter(None, (volume["device"], printable(volume["label"]))))
     yield f"{name} ({format_size(volume['size'])}): {health}"
     for warning in volume["warnings"]:
         yield _row("Warning", warning)
+    yield from _alerts(alerts)
+    if failed:
+        return
     yield _row("Fast drive", _drive(volume["cache"]) if volume["cache"] else "none")
     yield _row("Slow drive", _drive(volume["backing"]))
     yield _row("Mode", _mode(volume["mode"]))
@@ -72,13 +93,15 @@ def _volume(volume: VolumeReport) -> Iterator[str]:
 
 def render(report: Report) -> str:
     """One block for each volume, running or only seen by firmware, then what concerns them all."""
-    from tiercache.volume import pending
+    from tiercache.system import users
+    from tiercache.volume import pending, status
 
+    alerts = [alert for alert in report["alerts"] if not status.is_repeated(alert, report["volumes"])]
     firmware = report["firmware"]
     entries = list(firmware["volumes"]) if firmware else []
     blocks = []
     for volume in report["volumes"]:
-        block = list(_volume(volume))
+        block = list(_volume(volume, [alert for alert in alerts if alert["device"] == volume["device"]]))
         seen = (each for each in entries if each["backing"] and each["backing"]["current_uuid"] == volume["uuid"])
         entry = next(seen, None)
         if entry:
@@ -93,6 +116,11 @@ def render(report: Report) -> str:
         )
 
     general = [_row("Pending", pending.describe(report["request"]))] if report["request"] else []
+    general += _alerts([alert for alert in alerts if alert["device"] is None])
+    if alerts:
+        general.append(
+            _row("Alerts", f"stay until their cause is gone, or you run `{users.command('status', '--dismiss')}`")
+        )
     general += [_row("Note", message) for message in report["messages"]]
     if report["firmware_problem"] and any(volume["starts_system"] for volume in report["volumes"]):
         general.append(_row("Firmware", report["firmware_problem"]))

@@ -5,7 +5,8 @@ from tiercache.commands import Subparsers, _jobs, add_command
 _DETAILS = """\
 For a volume that was detached, or whose fast drive was replaced. The mode becomes writethrough.
 With --wipe-cache, a cache that is in use is written back and formatted afresh.
-On the running system's own disk, the work is done at the next boot.
+The volume may be in use, also as the running system's own disk. There, --discard-dirty and --trust-cache
+leave the work to the next boot.
 With one volume, its drives need not be named, if the fast one is its old cache or is empty.
 
 examples:

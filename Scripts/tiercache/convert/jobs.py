@@ -1,4 +1,4 @@
-"""Plan and carry out create, enable, disable, attach and mend."""
+"""Plan and carry out create, enable, disable, attach, detach and mend."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from tiercache.install import places
 from tiercache.system import devices, disktool, disktool_json, mounts, sysroot
 from tiercache.system.devices import Device
 
-Kind = Literal["create", "enable", "disable", "attach", "mend"]
+Kind = Literal["create", "enable", "disable", "attach", "detach", "mend"]
 
 _MIGHT_NOT_BOOT = "The machine might not boot afterwards, so nothing was changed:"
 _WOULD_NOT_MOUNT = "A file system would no longer be found, so nothing was changed:"
@@ -46,6 +46,14 @@ def _runs_system(disk: Device) -> bool:
     return any(mount.lies_on(disk) for point, mount in mounts.current().items() if point in mounts.SYSTEM_POINTS)
 
 
+def _needs_a_stop(request: Request) -> bool:
+    """Whether the job can be left to the next boot, because it cannot be done while the volume is in use."""
+    if request.kind == "attach":
+        # That boot also shows whether the driver on a new fast drive runs.
+        return request.driver_comes or not {"--discard-dirty", "--trust-cache"}.isdisjoint(request.consents)
+    return request.kind in ("enable", "disable")
+
+
 def check_enable(device: Device, *, skip_boot_checks: bool, driver_comes: bool = False) -> boot_checks.Disk:
     """Refuse unless this machine will still start once the disk is a volume."""
     disk = boot_checks.examine(device)
@@ -58,7 +66,7 @@ def check_enable(device: Device, *, skip_boot_checks: bool, driver_comes: bool =
 def plan(request: Request) -> Plan:
     """Make every check, and change nothing."""
     device = devices.by_node(request.backing)
-    later = request.kind not in ("create", "mend") and device is not None and _runs_system(device)
+    later = _needs_a_stop(request) and device is not None and _runs_system(device)
     arguments = [request.kind, f"--backing={request.backing}", *request.consents]
     arguments += [f"--cache={request.cache}"] if request.cache else []
     arguments += ["--at-next-boot"] if later else []

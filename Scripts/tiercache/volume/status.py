@@ -8,7 +8,9 @@ from tiercache.errors import TierCacheError
 from tiercache.system import devices, disktool, host, sysroot, users
 from tiercache.system.devices import Device
 from tiercache.system.disktool_json import TEMPERATURE_WARNING, HandOff, Health, PendingRequest
-from tiercache.volume import sysfs
+from tiercache.volume import alerts, sysfs
+
+_WORN_PERCENT = 90
 
 
 class DriveReport(Health):
@@ -42,6 +44,9 @@ class Report(TypedDict):
     messages: list[str]
     request: PendingRequest | None
     hibernation_blocked: bool
+    alerts: list[alerts.Alert]
+    # All that needs the owner's attention.
+    problems: list[str]
 
 
 def _drive(device: Device) -> DriveReport:
@@ -81,6 +86,10 @@ def _no_cache(volume: sysfs.Volume, *, starts_system: bool) -> Iterator[str]:
 
 
 def _warnings(volume: sysfs.Volume, fast: DriveReport | None, slow: DriveReport, *, system: bool) -> Iterator[str]:
+    if volume.get("io_disable") == "1":
+        yield "Linux has cut the volume off, because a drive has failed. Keep both drives as they are, and restart."
+    if volume.is_halted:
+        yield "Write-back is halted, and some data is only on the fast drive."
     if fast is None:
         yield " ".join(_no_cache(volume, starts_system=system))
     elif volume.mode == "writeback" or volume.get("state") == "dirty":
@@ -96,6 +105,8 @@ def _warnings(volume: sysfs.Volume, fast: DriveReport | None, slow: DriveReport,
             yield f"{drive['device']} reports a critical warning. Back up now, and replace it."
         elif (drive["wear_percent"] or 0) >= 100:
             yield f"{drive['device']} has used up its rated writes. Plan to replace it."
+        elif (drive["wear_percent"] or 0) >= _WORN_PERCENT:
+            yield f"{drive['device']} has nearly used up its rated writes. Plan to replace it."
 
 
 def _volume(volume: sysfs.Volume, *, system: bool) -> VolumeReport:
@@ -118,21 +129,63 @@ def _volume(volume: sysfs.Volume, *, system: bool) -> VolumeReport:
     }
 
 
-def gather() -> Report:
+def _failed_volume(volume: sysfs.Volume, slow: Device, *, system: bool) -> VolumeReport:
+    report = _volume(volume, system=system)
+    report["state"] = "failed"
+    report["warnings"] = [
+        f"Its slow drive, /dev/{slow.name}, has vanished, so every request fails. Reconnect it and restart. "
+        "In writeback mode the newest data may be only on the fast drive: keep that as it is."
+    ]
+    return report
+
+
+def _other_problems(*, any_running: bool) -> Iterator[str]:
+    """What concerns no one running volume."""
+    for device in sysfs.waiting_backings():
+        yield f"The volume on /dev/{device.name} is not running: it waits for its fast drive."
+    unwatched = sysroot.path("/run/systemd/system").exists() and not sysroot.path("/run/tiercache/serving").exists()
+    if any_running and unwatched:
+        yield f"Nothing watches the drives. Run `{users.sudo()}systemctl start tiercache.service`."
+
+
+def is_repeated(alert: alerts.Alert, volumes: list[VolumeReport]) -> bool:
+    """Whether it is about a drive's health, which has just been asked for anew. Only root can ask."""
+    for volume in volumes:
+        drive = {"cache-health": volume["cache"], "backing-health": volume["backing"]}.get(alert["topic"])
+        if volume["device"] == alert["device"] and drive and drive["critical_warning"] is not None:
+            return True
+    return False
+
+
+def gather(*, name_files: bool = True) -> Report:
     """The running volumes, the firmware's table, and the messages that tiercache-disk has left since boot."""
     try:
         firmware = disktool.hand_off()
         problem = None if firmware else "No table was published, so the TierCache driver did not run at this boot."
     except TierCacheError as error:
         firmware, problem = None, str(error)
-    problems = [f"problems/{file.name}" for file in sorted(sysroot.path("/run/tiercache/problems").glob("*"))]
-    messages = [line for name in ("notes", *problems) for line in sysroot.text(f"/run/tiercache/{name}").splitlines()]
+    unstarted = [
+        line
+        for file in sorted(sysroot.path("/run/tiercache/problems").glob("*"))
+        for line in sysroot.text(f"/run/tiercache/problems/{file.name}").splitlines()
+    ]
     system = host.system_volumes()
+    running = sysfs.volumes()
+    volumes = [_volume(volume, system=volume.name in system) for volume in running]
+    volumes += (
+        _failed_volume(each, slow, system=each.name in system) for each, slow in sysfs.without_slow_drive().items()
+    )
+    raised = alerts.current(running, name_files=name_files)
+    others = [*unstarted, *_other_problems(any_running=bool(running))]
+    problems = [f"{volume['device']}: {warning}" for volume in volumes for warning in volume["warnings"]]
+    problems += (alert["message"] for alert in raised if not is_repeated(alert, volumes))
     return {
-        "volumes": [_volume(volume, system=volume.name in system) for volume in sysfs.volumes()],
+        "volumes": volumes,
         "firmware": firmware,
         "firmware_problem": problem,
-        "messages": list(dict.fromkeys(messages)),
+        "messages": list(dict.fromkeys([*sysroot.text("/run/tiercache/notes").splitlines(), *others])),
         "request": disktool.pending_request(),
         "hibernation_blocked": sysroot.path("/run/systemd/sleep.conf.d/zz-tiercache.conf").exists(),
+        "alerts": raised,
+        "problems": list(dict.fromkeys([*problems, *others])),
     }

@@ -47,6 +47,11 @@ class Volume(Device):
         return (self.folder / "bcache/cache/cache0").exists()
 
     @property
+    def is_halted(self) -> bool:
+        """Whether dirty data is left although the mode makes none, and is not being written back."""
+        return self.get("state") == "dirty" and self.mode != "writeback" and self.get("writeback_running") == "0"
+
+    @property
     def backing(self) -> Device:
         """The slow drive."""
         return Device((self.folder / "bcache").resolve().parent.name)
@@ -64,9 +69,28 @@ def volumes() -> list[Volume]:
     return [volume for volume in found if volume.get("cache_mode")]
 
 
+def without_slow_drive() -> dict[Volume, Device]:
+    """Volumes that are still open although their slow drive has vanished, with the name that it had."""
+    found = (Volume(device.name) for device in devices.named("bcache*") if not device.partition_number)
+    links = (
+        (volume, link) for volume in found if not volume.get("cache_mode") for link in volume.folder.glob("slaves/*")
+    )
+    return {volume: Device(link.name) for volume, link in links if not link.exists()}
+
+
+def waiting_backings() -> list[Device]:
+    """Slow drives that the kernel holds, and whose volume waits for its cache."""
+    return [device for device in devices.named("*") if device.text("bcache/running") == "0"]
+
+
 def choose(name: str | None) -> Volume:
     """The volume that the user named by device or label, or the only one."""
     running = volumes()
+    for volume in without_slow_drive():
+        if not running or (name is not None and Path(os.path.realpath(name)).name == volume.name):
+            raise TierCacheError(
+                f"/dev/{volume.name} has lost its slow drive, so nothing can be written back or changed."
+            )
     if not running:
         raise TierCacheError("No cached volume is running. `tiercache status` shows what firmware found.")
     matches = running
