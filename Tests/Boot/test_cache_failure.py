@@ -4,7 +4,7 @@ import pytest
 
 from Support import initramfs_rig
 from Support.hand_off_tables import table
-from Support.initramfs_rig import STALE, WRITEBACK
+from Support.initramfs_rig import NONE, WRITEBACK
 from tiercache import process
 from tiercache.dev.vm import VmError
 
@@ -67,8 +67,8 @@ def test_in_writethrough_mode_the_volume_runs_on_and_the_old_contents_are_never_
     assert rig.read_volume(offset, 512) == b"y\n" * 256
 
     rig.shell.run("tiercache-disk stop")
-    assert rig.superblock("backing")[::2] == (entry.backing, STALE)
+    assert rig.superblock("backing")[:3] == (entry.backing, bytes(16), NONE)
     rig.restart()
     rig.shell.run("for half in cache backing; do echo /dev/disk/$half >/sys/fs/bcache/register; done")
-    assert rig.sysfs("backing", "state") == "clean"
+    assert rig.sysfs("backing", "state") == "no cache"
     assert rig.read_volume(offset, 512) == b"y\n" * 256

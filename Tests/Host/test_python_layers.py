@@ -28,7 +28,18 @@ def test_status_loads_nothing_from_dev(tmp_path, monkeypatch):
     disktool.path()
     packages, output = packages_loaded_by("cli.main(['status'])")
     assert output.startswith("/dev/bcache0")
-    assert packages == {"cli", "commands", "errors", "paths", "process", "signals", "system", "units", "volume"}
+    assert packages == {
+        "cli",
+        "commands",
+        "errors",
+        "files",
+        "paths",
+        "process",
+        "signals",
+        "system",
+        "units",
+        "volume",
+    }
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ They are virtio drives, because QEMU then passes on all that the guest may rely 
 while the guest has the write cache off, each write arrives with NBD's FUA flag.
 """
 
+import errno
 import itertools
 import math
 import os
@@ -24,7 +25,7 @@ _GREETING = struct.Struct(">8sQQI124x")
 _REQUEST = struct.Struct(">4xHH8sQI")
 _READ, _WRITE, _DISCONNECT, _FLUSH = range(4)
 _HAS_FLUSH_AND_FUA = 0b1101
-_SUCCESS = struct.pack(">II", 0x67446698, 0)
+_SUCCESS, _FAILURE = (struct.pack(">II", 0x67446698, error) for error in (0, errno.EIO))
 
 
 @dataclass(eq=False)
@@ -73,9 +74,10 @@ class Log:
 class Server:
     """One drive. Its image file holds every completed write. While `log` is None, it answers at once."""
 
-    def __init__(self, name, folder, size):
+    def __init__(self, name, folder, size=None):
+        """Without a size, it serves the image that is there."""
         self.name = name
-        self.image = new_image(folder / f"{name}.img", size)
+        self.image = folder / f"{name}.img" if size is None else new_image(folder / f"{name}.img", size)
         self.log = None
         self._timers = []
         self._sending = threading.Lock()
@@ -85,7 +87,7 @@ class Server:
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(f"\0{self._address}")
         self._listener.listen()
-        threading.Thread(target=self._serve, args=(size,), daemon=True).start()
+        threading.Thread(target=self._serve_each, daemon=True).start()
 
     @property
     def drive(self):
@@ -102,18 +104,30 @@ class Server:
         self._listener.close()
         os.close(self._file)
 
-    def _serve(self, size):
+    def fails(self, _offset, _length, *, write):
+        """Whether a request is to get an error. A flush is a write of no length."""
+        return False
+
+    def _serve_each(self):
+        with suppress(OSError):
+            while True:
+                self._serve(self._listener.accept()[0], self.image.stat().st_size)
+
+    def _serve(self, peer, size):
         # QEMU is killed at the end, perhaps in the middle of a request.
-        with suppress(OSError, struct.error), self._listener.accept()[0] as peer, peer.makefile("rb") as stream:
+        with suppress(OSError, struct.error), peer, peer.makefile("rb") as stream:
             peer.sendall(_GREETING.pack(b"NBDMAGIC", 0x420281861253, size, _HAS_FLUSH_AND_FUA))
             while True:
                 flags, kind, handle, offset, length = _REQUEST.unpack(stream.read(_REQUEST.size))
                 if kind == _DISCONNECT:
                     return
-                if kind == _READ:
+                data = stream.read(length) if kind == _WRITE else b""
+                if self.fails(offset, length, write=kind != _READ):
+                    self._answer(peer, handle, status=_FAILURE)
+                elif kind == _READ:
                     self._answer(peer, handle, os.pread(self._file, length, offset))
                 else:
-                    self._accept(peer, handle, offset, stream.read(length) if kind == _WRITE else b"", bool(flags & 1))
+                    self._accept(peer, handle, offset, data, bool(flags & 1))
 
     def _accept(self, peer, handle, offset, data, cache_off):
         log = self.log
@@ -135,6 +149,6 @@ class Server:
             timer.start()
             self._timers.append(timer)
 
-    def _answer(self, peer, handle, data=b""):
+    def _answer(self, peer, handle, data=b"", status=_SUCCESS):
         with self._sending, suppress(OSError):
-            peer.sendall(_SUCCESS + handle + data)
+            peer.sendall(status + handle + data)

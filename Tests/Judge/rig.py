@@ -151,6 +151,11 @@ class Run:
         self.mode = mode
         return phase
 
+    def under_load(self, name, line, jobs):
+        """The jobs run from before the step until after it."""
+        self.rig.run(f"{self._begin(jobs, 0)} && usleep 300000")
+        return self.step(name, f"{line} && usleep 200000 && end_work")
+
     def stop(self):
         self.rig.run("unmount")
         return self.step("stop", "stop_without_tool" if self.rig.product.released else "$tool stop && all_gone")

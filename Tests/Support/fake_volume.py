@@ -36,6 +36,8 @@ def running_volume(root, monkeypatch):
         f"{SET}/congested_read_threshold_us": "2000",
         f"{SET}/congested_write_threshold_us": "20000",
         "dev/bcache0": "",
+        "dev/vda": "",
+        "run/tiercache/released": "",
     }
     for name, content in files.items():
         machine.write(name, content)
