@@ -53,6 +53,9 @@ install-system: install-built
 	$(PROGRAM) Systemd/system-shutdown "$(USR)/lib/systemd/system-shutdown/tiercache"
 	$(PROGRAM) -t "$(PRIVATE)" Desktop/show-messages
 	$(DATA) -t "$(DESTDIR)/etc/xdg/autostart" Desktop/*.desktop
+	$(DATA) -t "$(USR)/lib/systemd/user" Desktop/tiercache-alerts.*
+	install -d "$(USR)/lib/systemd/user/default.target.wants"
+	ln -sf ../tiercache-alerts.path "$(USR)/lib/systemd/user/default.target.wants"
 	$(DATA) -t "$(USR)/lib/modprobe.d" Modprobe/*
 
 install-docs: install-built

@@ -169,9 +169,19 @@ def sector_pattern(system, offset):
     return "".join(rf"\x{byte}" for byte in text.split())
 
 
+# A user's service manager, and a stand-in for the desktop's program.
+DESKTOP = """
+printf '#!/bin/sh\\necho "$*" >>/run/notified\\n' >/usr/bin/notify-send; chmod +x /usr/bin/notify-send
+export XDG_RUNTIME_DIR=/run/user/0; mkdir -p $XDG_RUNTIME_DIR
+systemd-run --quiet -p Delegate=yes -E XDG_RUNTIME_DIR /lib/systemd/systemd --user
+await 'systemctl --user --quiet is-active tiercache-alerts.path 2>/dev/null'
+"""
+
+
 def test_an_unreadable_dirty_sector_and_a_removed_key_slot(system):
     with system.boot() as shell:
         system.work()
+        system.run(DESKTOP)
         system.run(f"""
             tiercache mode writeback --volume /dev/$root; echo 0 >/sys/block/$root/bcache/writeback_running; sleep 2
             {numbered("thesis", 2048)} >'/home/my thesis'; sync
@@ -182,6 +192,7 @@ def test_an_unreadable_dirty_sector_and_a_removed_key_slot(system):
         slow = (system.folder / "backing.img").read_bytes()
         assert set(map(int, re.findall(rb"<thesis (\d+)>", slow))) == set(range(2048)) - {1001}
         status = system.text("tiercache status")
+        system.run("await 'grep -qs \"cannot be read\" /run/notified'")
         assert "File         /home/my thesis\n" in status
         assert "Everything else is on the slow drive" in " ".join(status.split())
         assert "thesis" not in system.text(
