@@ -34,7 +34,7 @@ def test_a_second_launch_comes_from_the_fast_drive():
 
 @pytest.mark.soak
 def test_a_working_set_of_most_of_the_cache_fits():
-    assert working_set.measure(OURS, (85,))[0] >= 99
+    assert working_set.measure(OURS) >= 99
 
 
 @pytest.mark.soak

@@ -33,7 +33,7 @@ def test_suites_are_chosen_by_name_or_folder():
     known = suites.find()
     assert "linux.rig" not in known
     assert suites.choose(known, []) == list(known)
-    assert suites.choose(known, ["linux.pins", "linux"])[:2] == ["linux.pins", "linux.launch"]
+    assert suites.choose(known, ["linux.pins", "linux"])[:2] == ["linux.pins", "linux.hard_drive"]
     with pytest.raises(TierCacheError, match=r"no suite 'pins'.*linux\.pins"):
         suites.choose(known, ["pins"])
 
@@ -41,6 +41,12 @@ def test_suites_are_chosen_by_name_or_folder():
 def test_the_rule_gives_its_assignments_only():
     text = '# ATTR{a}="1"\r\nATTR{b}=="2", GOTO="end"\r\n  ATTR{bcache/c}="3M" \r\n'
     assert stacks.read_rule(text) == {"bcache/c": "3M"}
+
+
+def test_the_shipped_rule_caches_long_streams_only_before_a_hard_drive():
+    usual, hard = (stacks.ours("writethrough", hard_drive=each).settings for each in (False, True))
+    assert int(usual[stacks.CUTOFF]) < 1e9 < int(hard[stacks.CUTOFF]) < 2**32
+    assert hard | {stacks.CUTOFF: usual[stacks.CUTOFF]} == usual
 
 
 @pytest.mark.parametrize("line", ['ATTR{a}=="1", ATTR{b}="2"', 'ATTR{a}:="1"', 'RUN+="/bin/tune"'])
@@ -68,12 +74,12 @@ def test_only_our_writeback_pays_for_the_missing_write_cache():
     assert slower == ["TierCache, writeback"]
 
 
-def test_a_score_is_the_mean_of_its_jobs_rates():
+def test_a_score_is_the_mean_of_its_jobs_rates_in_the_median_run():
     def results(size):
         return [Measurement(job.name, size(job), 0, 2, None, None) for job in jobs.everything()]
 
     deeper = results(lambda job: 600 * job.options.get("iodepth", 1))
-    ratios = workloads.ratios({stacks.SLOW_ALONE.name: results(lambda _: 600), "cached": deeper})["cached"]
+    ratios = workloads.ratios([results(lambda _: 1), deeper, results(lambda _: 1e6)], [results(lambda _: 600)] * 3)
     assert ratios["sustained random write"] == pytest.approx(7 / 3)
     assert [ratios[name] for name in ("burst random read", "mixed random", "mixed sequential", "fill")] == [1, 4, 1, 32]
 

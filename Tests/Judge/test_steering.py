@@ -6,33 +6,12 @@ from collections import Counter
 import pytest
 
 from Judge import rig as rigs
-from Judge import verdict
+from Judge import steering, verdict
 from Judge.campaign import SEED
 from Judge.rig import CURRENT
 from Judge.workloads import Files, Sectors
 
 CUTS_EACH = 6
-STRIPE_KIB = 128
-
-# `switch` holds the volume at one stance after the other, and waits only for the service's answer.
-_FUNCTIONS = [
-    "hold=/run/tiercache/admit/${slow##*/}; record=/run/tiercache/steering/${slow##*/}",
-    'stance() { read -r word <$record && case " $* " in *" $word "*) ;; *) return 1 ;; esac; }',
-    "ask() { echo $1 >$hold; until stance $2 fixed; do usleep 1000; done; stance fixed && usleep 20000; }",
-    "switch() { n=0; flock 9; until [ -e /run/enough ]; do ask pass measuring; ask admit fetching || n=$((n + 2));"
-    " done; echo $n >/run/switches; } 9>>$hold",
-    "serve() { $tool serve & service=$!; await test -e $record; }",
-    "begin_switching() { rm -f /run/enough; switch & switcher=$!; }",
-    "end_switching() { : >/run/enough; wait $switcher; cat /run/switches; }",
-    "crash() { kill -9 $service; wait $service; $tool stand-down; }",
-    # Three stripes of every five.
-    f"stripe() {{ for n in $(seq $1 -1 0); do [ $((n % 5)) -ge 3 ] ||"
-    f" dd if=$volume of=/dev/null bs={STRIPE_KIB}k skip=$n count=1 iflag=direct status=none; done; }}",
-]
-
-
-def sectors_written(rig):
-    return [int(rig.run(f"cat ${drive}/stat").output.split()[6]) for drive in ("fast", "slow")]
 
 
 def live(rig, workload, other_mode, chance):
@@ -40,17 +19,17 @@ def live(rig, workload, other_mode, chance):
     jobs, steps = workload.jobs(), 70 if isinstance(workload, Sectors) else 12
     with rig.record(rig.new_state(workload, CURRENT), chance) as run:
         run.start("first start")
-        rig.run(f"stripe {workload.size // 1024 // STRIPE_KIB - 1} && serve && begin_switching")
-        before = sectors_written(rig)
+        rig.run(f"stripe {workload.size // 1024 // steering.STRIPE_KIB - 1} && serve && begin_switching")
+        before = steering.sectors_written(rig)
         run.work(jobs, 2 * steps)
-        fast, slow = (now - then for now, then in zip(sectors_written(rig), before, strict=True))
+        fast, slow = (now - then for now, then in zip(steering.sectors_written(rig), before, strict=True))
         assert 0.1 < fast / slow < 0.95, "Some writes must enter the cache, and some pass it by."
         run.set_mode(other_mode, jobs)
         run.work(jobs, steps)
         run.set_mode("writethrough", jobs)
         run.work(jobs, steps)
         switches = int(rig.run("end_switching").output.split()[-1])
-        rig.run("crash")
+        rig.run("kill_service; $tool stand-down")
         assert rig.run("cat $slow/bcache/sequential_cutoff").output.strip() == "4.0M"
         run.stop()
     return run.recording, switches
@@ -61,9 +40,7 @@ def live(rig, workload, other_mode, chance):
 def test_no_cut_loses_flushed_data_under_steering(tmp_path, capsys, kernel):
     chance, counts, wrong = random.Random(f"{SEED} {kernel}"), Counter(), []
     with rigs.start(tmp_path, kernel) as rig:
-        rig.install(CURRENT)
-        for line in _FUNCTIONS:
-            rig.run(line)
+        steering.install(rig)
         for workload, other_mode in ((Sectors(), "writeback"), (Files(), "writearound")):
             recording, switches = live(rig, workload, other_mode, chance)
             counts["switches"] += switches

@@ -3,6 +3,7 @@
 import argparse
 
 from tiercache.commands import Subparsers, _modes, add_command
+from tiercache.commands._terminal import wrapped
 
 _MODES = "\n".join(f"  {name:14}{handling}" for name, (_, handling) in _modes.DESCRIPTIONS.items())
 _DETAILS = f"""\
@@ -25,6 +26,7 @@ def register(subparsers: Subparsers) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    from tiercache.convert import mode_advice
     from tiercache.system import disktool, users
     from tiercache.volume import sysfs
 
@@ -33,4 +35,7 @@ def _run(arguments: argparse.Namespace) -> int:
         print(volume.mode)
         return 0
     users.require_root("change the mode")
-    return disktool.set_mode(volume.name, arguments.mode)
+    status = disktool.set_mode(volume.name, arguments.mode)
+    if status == 0 and arguments.mode == "writeback" and (cost := mode_advice.cost_of_writeback(volume.backing)):
+        print(wrapped(cost))
+    return status

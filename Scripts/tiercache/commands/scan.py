@@ -43,7 +43,7 @@ def register(subparsers: Subparsers) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from tiercache.convert import scan
+    from tiercache.convert import mode_advice, scan
     from tiercache.doctor import next_steps
 
     report = scan.scan(arguments.images)
@@ -53,6 +53,9 @@ def _run(arguments: argparse.Namespace) -> int:
         print(json.dumps({**report, "next_steps": advice}, indent=2))
     else:
         print(describe(report, steps))
+        drives, proposal = {drive["path"]: drive for drive in report["drives"]}, report["proposal"]
+        if proposal and (mode := mode_advice.for_pair(drives[proposal["cache"]], drives[proposal["backing"]])):
+            print(f"\n{wrapped(mode)}")
     return 0
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from tiercache.commands import Subparsers, add_command
 from tiercache.commands._confirm import add_confirmation_options, confirm
-from tiercache.commands._terminal import printable
+from tiercache.commands._terminal import printable, wrapped
 from tiercache.errors import TierCacheError
 from tiercache.units import format_size
 
@@ -56,10 +56,14 @@ def _describe(drive: Drive) -> str:
     return printable(f"{drive['path']}: {', '.join(facts)}; holds {describe_contents(drive, [])}")
 
 
-def _print_plan(plan: Plan, steps: list[str]) -> None:
+def _print_plan(plan: Plan, steps: list[str], *, undo: bool) -> None:
+    from tiercache.convert import mode_advice
+
     print(f"Slow drive  {_describe(plan.pair.backing)}")
     print(f"Fast drive  {_describe(plan.pair.cache) if plan.pair.cache else 'not found'}")
     print("\nThe plan:", *(f"  {number}. {printable(step)}" for number, step in enumerate(steps, start=1)), sep="\n")
+    if not undo and plan.pair.cache and (advice := mode_advice.for_pair(plan.pair.cache, plan.pair.backing)):
+        print(f"\n{wrapped(advice)}")
     losses = [*(["All that the fast drive holds now is ERASED."] if plan.erases_data else []), *plan.losses]
     if losses:
         print("\nWhat you lose:", *(f"  - {loss}" for loss in losses), sep="\n")
@@ -98,7 +102,7 @@ def _carry_out(plan: Plan, arguments: argparse.Namespace) -> tuple[list[str], Ou
     if arguments.yes and plan.erases_data and not arguments.cache and not arguments.dry_run:
         raise TierCacheError("The fast drive holds data. To erase it without being asked, name it with --cache.")
     if steps and not arguments.json:
-        _print_plan(plan, steps)
+        _print_plan(plan, steps, undo=arguments.undo)
     if steps and (arguments.dry_run if arguments.json else not confirm(arguments)):
         return steps, None
     outcome = plan.run()

@@ -35,7 +35,7 @@ def measure() -> Calibration:
     cases = [
         (name, rw, speed, request, depth)
         for name, half in (("cache", model.FAST), ("backing", model.SLOW))
-        for rw, speed in vars(half.slowed()).items()
+        for rw, speed in (("read", half.read.slowed()), ("write", half.write.slowed()))
         for request, depth in ((SMALL_REQUEST, 1), (SMALL_REQUEST, 32), (LARGE_REQUEST, 32))
     ]
     todo = [

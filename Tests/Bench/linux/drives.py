@@ -58,8 +58,13 @@ class ModelledDrive:
         """Run the server that delays each request."""
         ready = self.plain.path.with_suffix(".pid")
         command = [process.which("nbdkit", "nbdkit"), "--exit-with-parent", "--unix", self._socket, "--pidfile", ready]
-        command += ["--filter=delay", "file", self.plain.path]
-        command += [f"delay-{way}={speed.latency_us / 1000:.0f}ms" for way, speed in vars(self.half).items()]
+        latencies = {"read": self.half.read.latency_us / 1e6, "write": self.half.write.latency_us / 1e6}
+        if self.half.seeks:
+            command += ["sh", Path(__file__).with_name("hard_drive.sh"), f"image={self.plain.path}"]
+            command += [f"{way}={seconds}" for way, seconds in latencies.items()]
+        else:
+            command += ["--filter=delay", "file", self.plain.path]
+            command += [f"delay-{way}={seconds * 1000:.0f}ms" for way, seconds in latencies.items()]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
             try:
                 while not ready.exists():

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from Bench.linux.rig import Rig, Traffic
 from tiercache.errors import TierCacheError
 
-_COMMON = "[global] ioengine=libaio direct=1 invalidate=0 disk_util=0 clocksource=clock_gettime"
+# With randrepeat, fio would ignore the seed of a job's offsets.
+_COMMON = "[global] ioengine=libaio direct=1 randrepeat=0 invalidate=0 disk_util=0 clocksource=clock_gettime"
 # Columns of fio's terse output, version 3.
 _READ_KIB, _READ_MS, _WRITTEN_KIB, _WRITTEN_MS = 5, 8, 46, 49
 
@@ -22,6 +23,10 @@ class Job:
     # Otherwise it runs at the host's speed: it only prepares or counts.
     timed: bool = True
     idle_before: float = 0
+    # At the host's speed the service would steer by the emulated CPU, so a job that must fill the cache holds it.
+    admitted: bool = False
+    # Wait for earlier jobs' dirty data to be written back.
+    clean_before: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,7 @@ def _words(index: int, job: Job) -> list[str]:
         return [f"[job{index}]", *(f"{key}={value}" for key, value in options.items())]
 
     before = f"sleep {job.idle_before} && /pause before" if job.idle_before else "/pause before"
+    before += " admitted" if job.admitted else " clean" if job.clean_before else ""
     words = [*section(job.options), "stonewall", "group_reporting"]
     words += [f"exec_prerun={before}", "exec_postrun=/pause after"]
     return words + ([*section(job.beside), "group_reporting"] if job.beside else [])

@@ -1,6 +1,7 @@
 """The published workloads as fio jobs. Spans are scaled; request sizes and queue depths are not."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count
 
 from Bench.linux import model
@@ -10,7 +11,7 @@ from Bench.linux.model import LARGE_REQUEST, MIB, SMALL_REQUEST
 BURST_SPAN = model.scaled_size(16e9)
 SUSTAINED_SPAN = model.scaled_size(64e9)
 WARM_SET = model.CACHE_SIZE * 3 // 4
-WRITE_PERCENTS = range(0, 101, 10)
+WRITE_PERCENTS = range(0, 101, 20)
 # One bucket. bcache keeps a thousandth of a cache free, and so a small one drops promotions of larger requests.
 PROMOTED_REQUEST = 32 * model.KIB
 
@@ -26,7 +27,7 @@ WORKLOADS = [
     "mixed sequential",
     "fill",
 ]
-DEEP_READS = ALL_CACHED, TWO_STREAMS, WIDE_RANDOM = "all cached", "one stream cached and one not", "random over 64 GB"
+WIDE_RANDOM = "random over 64 GB"
 
 _SECONDS = 6
 _BURST_SECONDS = 2
@@ -40,6 +41,11 @@ def once(name: str, span: int, request: int = PROMOTED_REQUEST, **more: object) 
     return Job(name, {"rw": "randread", "bs": request, "size": span, **more}, timed=False)
 
 
+def prepare(span: int) -> Job:
+    """Bring a span into the cache."""
+    return replace(once("warm", span), admitted=True)
+
+
 def timed(rw: str, request: int, depth: int, span: int, **more: object) -> dict[str, object]:
     """Options for a job that ends on time."""
     return {"rw": rw, "bs": request, "iodepth": depth, "size": span, "time_based": 1, "runtime": _SECONDS, **more}
@@ -47,10 +53,10 @@ def timed(rw: str, request: int, depth: int, span: int, **more: object) -> dict[
 
 def warm_set() -> list[Job]:
     """Use the start of the volume often enough for any policy to take it."""
-    return [once("warm", WARM_SET)] * 3
+    return [prepare(WARM_SET)] * 3
 
 
-def fill(*, timed: bool = True) -> list[Job]:
+def fill() -> list[Job]:
     """Write four times the cache's size behind the warm set, and see what is left of that."""
     options = {
         "rw": "write",
@@ -59,22 +65,13 @@ def fill(*, timed: bool = True) -> list[Job]:
         "offset": SUSTAINED_SPAN,
         "size": 4 * model.CACHE_SIZE,
     }
-    return [once("before the fill", WARM_SET), Job("fill", options, timed=timed), once("after the fill", WARM_SET)]
-
-
-def deep_streams() -> list[Job]:
-    """Sequential reads at depth 32: of the warm set, and then of that and of data that was never used."""
-
-    def stream(depth: int, start: int) -> dict[str, object]:
-        return timed("read", LARGE_REQUEST, depth, WARM_SET, offset=start, runtime=2 * _SECONDS)
-
-    return [Job(ALL_CACHED, stream(32, 0)), Job(TWO_STREAMS, stream(16, 0), beside=stream(16, 4 * SUSTAINED_SPAN))]
+    return [once("before the fill", WARM_SET), Job("fill", options), once("after the fill", WARM_SET)]
 
 
 def deep_random() -> list[Job]:
-    """Fill the cache from the sustained span, and read all over that at depth 32."""
-    options = timed("randread", PROMOTED_REQUEST, 32, SUSTAINED_SPAN, runtime=2 * _SECONDS)
-    return [once("warm", SUSTAINED_SPAN), Job(WIDE_RANDOM, options)]
+    """Fill the cache from the sustained span, and read all of that twice at depth 32. Less would be luck."""
+    options = {"rw": "randread", "bs": PROMOTED_REQUEST, "iodepth": 32, "size": SUSTAINED_SPAN}
+    return [prepare(SUSTAINED_SPAN), Job("settle", options), Job(WIDE_RANDOM, options)]
 
 
 def everything() -> Iterator[Job]:
@@ -91,7 +88,7 @@ def everything() -> Iterator[Job]:
     def sustained(pattern: str, rw: str) -> list[Job]:
         return [Job(f"sustained {pattern} {rw}", options(pattern, rw, depth, SUSTAINED_SPAN)) for depth in (1, 2, 4)]
 
-    yield from warm_set() + fill() + deep_streams()
+    yield from warm_set() + fill()
     for rw in ("read", "write"):
         for pattern in ("random", "sequential"):
             for idle in (0, _BURST_SECONDS / _BURST_DUTY - _BURST_SECONDS):

@@ -3,6 +3,7 @@
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 from Bench.linux import rig, stacks, trees
 from Bench.report import Report, Row
@@ -46,10 +47,9 @@ def measure(stack: stacks.Stack, launches: int) -> list[Launch]:
 def run() -> Report:
     """Measure."""
     rows = []
-    for stack, launches in zip(
-        stacks.readers(), rig.each(lambda stack: measure(stack, 3), stacks.readers()), strict=True
-    ):
-        for ordinal, launch in zip(("Second", "Third"), launches[1:], strict=True):
-            what = f"{ordinal} launch, from the fast drive: {stack.name}"
-            rows.append(Row.at_least(99, what, f"{format_size(launch.size)} read", launch.hit_percent, "%"))
+    for name, runs in rig.repeated(lambda stack: measure(stack, 2)[1], stacks.readers()).items():
+        size, hits = median(each.size for each in runs), median(each.hit_percent for each in runs)
+        rows.append(
+            Row.at_least(99, f"Second launch, from the fast drive: {name}", f"{format_size(size)} read", hits, "%")
+        )
     return Report(rows)

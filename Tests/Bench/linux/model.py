@@ -1,4 +1,4 @@
-"""The H10 512 GB as figures, and its scaled-down copy. Docs/Performance.md says which figures are assumptions."""
+"""The products as figures, and their scaled-down copies. Docs/Performance.md says which figures are assumptions."""
 
 from dataclasses import dataclass, replace
 
@@ -28,10 +28,10 @@ class Speed:
     iops: float
     latency_us: float
 
-    def slowed(self) -> "Speed":
+    def slowed(self, times: int = SCALE) -> "Speed":
         """In what the throttle and the delay can express: whole numbers, and whole milliseconds."""
-        latency = round(self.latency_us * SCALE, -3)
-        return Speed(round(self.bytes_per_second / SCALE), round(self.iops / SCALE), latency)
+        latency = round(self.latency_us * times, -3)
+        return Speed(round(self.bytes_per_second / times), round(self.iops / times), latency)
 
     def limit(self, request: int) -> float:
         """Bytes a second with a deep queue."""
@@ -40,14 +40,16 @@ class Speed:
 
 @dataclass(frozen=True)
 class Half:
-    """One drive of the module."""
+    """One drive."""
 
     read: Speed
     write: Speed
+    # A hard drive takes one request at a time, and has no latency for one that is near the last.
+    seeks: bool = False
 
-    def slowed(self) -> "Half":
+    def slowed(self, times: int = SCALE) -> "Half":
         """The drive in the model."""
-        return Half(self.read.slowed(), self.write.slowed())
+        return Half(self.read.slowed(times), self.write.slowed(times), self.seeks)
 
     def seconds_for(self, read: int, written: int, reads: int, writes: int) -> float:
         """The least time that so many bytes and requests take, by the tightest of the drive's limits."""
@@ -64,3 +66,10 @@ FAST = Half(read=Speed(1350e6, 240_000, 7), write=Speed(290e6, 65_000, 18))
 SLOW = Half(read=Speed(950e6, 80_000, 65), write=Speed(1000e6, 185_000, 25))
 # Without its volatile cache, a write also waits for the flash to be programmed.
 SLOW_WITHOUT_WRITE_CACHE = replace(SLOW, write=replace(SLOW.write, latency_us=SLOW.write.latency_us + 200))
+
+M10_SIZE = 58_977_157_120
+M10 = Half(read=Speed(1450e6, 250_000, 6.75), write=Speed(640e6, 140_000, 18))
+HARD_DRIVE_SIZE = 1_000_204_886_016
+# 7,200 rpm: half a turn and a short seek. Its write cache lets it sort writes, which halves that.
+HARD_DRIVE = Half(read=Speed(160e6, 40_000, 8000), write=Speed(160e6, 40_000, 4000), seeks=True)
+HARD_DRIVE_WITHOUT_WRITE_CACHE = replace(HARD_DRIVE, write=HARD_DRIVE.read)

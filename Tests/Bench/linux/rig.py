@@ -32,7 +32,13 @@ done
 """
 _MODULES = {"none": ["dm-mod"], "bcache": ["bcache"], "dm-cache": ["dm-cache", "dm-cache-smq"]}
 _TIME_LIMIT = 3600
+# The model has no queue of its own, so Linux's usual scheduler for SATA does all the sorting.
+_HARD_DRIVE_SETTINGS = (
+    f"(set -e; cd /sys/block/sda; echo {_TIME_LIMIT} >device/timeout; echo 1 >device/queue_depth; cd queue/iosched;"
+    " for each in read_expire write_expire; do echo $(($(cat $each) * {slowdown})) >$each; done)"
+)
 _AT_ONCE = 10
+RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -69,10 +75,11 @@ class Rig:
 
     def finish(self, command: str) -> str:
         """Wait for the end of the line that was sent."""
-        match = self.vm.expect(r"(?s)(.*?)rig: status (\d+)\n")
-        if match[2] != "0":
-            raise TierCacheError(f"In the guest, `{command}` failed.\n{process.tail(match[1])}")
-        return match[1]
+        match = self.vm.expect(r"rig: status (\d+)\n")
+        output = match.string[match.pos : match.start()]
+        if match[1] != "0":
+            raise TierCacheError(f"In the guest, `{command}` failed.\n{process.tail(output)}")
+        return output
 
     def slow_down(self, *, on: bool) -> None:
         """Switch between the model's speed and the host's."""
@@ -117,19 +124,20 @@ def start(
 
     With `tree`, the volume is a file system of those files at /mnt. Files are not scaled, so neither is the cutoff.
     """
-    cache_size = model.REAL_CACHE_SIZE if real_size else model.CACHE_SIZE
-    backing_size = model.REAL_BACKING_SIZE if real_size else model.scaled_size(model.REAL_BACKING_SIZE)
-    halves = {"cache": model.FAST, "backing": stack.slow}
+    cache_size, backing_size = stack.sizes if real_size else map(model.scaled_size, stack.sizes)
+    halves = {"cache": stack.fast, "backing": stack.slow}
     with tempfile.TemporaryDirectory(prefix="tiercache-bench-") as folder, ExitStack() as cleanup:
         drives = []
         for drive in module(*_make_images(Path(folder), stack, cache_size, backing_size, tree)):
             # Requests of 128 KiB at most, as on the module.
-            drive = replace(drive, device_options="mdts=5")
-            drives.append(cleanup.enter_context(ModelledDrive(drive, halves[drive.name].slowed()).served()))
+            drive = replace(drive, bus="sata") if halves[drive.name].seeks else replace(drive, device_options="mdts=5")
+            drives.append(
+                cleanup.enter_context(ModelledDrive(drive, halves[drive.name].slowed(stack.slowdown)).served())
+            )
         guest = Guest(
             _SERVER,
             modules=[*_MODULES[stack.driver], *(["crc32c_generic", "ext4"] if tree else [])],
-            programs=["fio", "dmsetup", disktool.path()],
+            programs=["fio", "dmsetup", "flock", disktool.path()],
             files={"/pause": Path(__file__).with_name("pause.sh")},
         )
         machine = Machine(
@@ -140,6 +148,8 @@ def start(
             extra_args=[word for drive in drives for word in drive.arguments],
         )
         rig = Rig(cleanup.enter_context(guest.start(machine, time_limit=_TIME_LIMIT)), stack, drives)
+        if stack.slow.seeks:
+            rig.shell(_HARD_DRIVE_SETTINGS.format(slowdown=stack.slowdown))
         for command in stack.commands(cache_size, backing_size, streams=tree is None):
             rig.shell(command)
         if tree:
@@ -151,3 +161,12 @@ def each(measure: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outc
     """Measure several. Timed guests mostly wait for their drives, so a few can share a core."""
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         return list(pool.map(measure, items))
+
+
+def repeated(
+    measure: Callable[[Stack], Outcome], compared: Sequence[Stack], at_once: int = _AT_ONCE
+) -> dict[str, list[Outcome]]:
+    """Several runs of each stack, by its name, each on a guest of its own. The stacks of one run start together."""
+    with ThreadPoolExecutor(at_once) as pool:
+        outcomes = list(pool.map(measure, [*compared] * RUNS))
+    return {stack.name: outcomes[index :: len(compared)] for index, stack in enumerate(compared)}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from Bench.linux import model
@@ -24,32 +24,36 @@ JOURNAL_DELAY = "bcache/cache/journal_delay_ms"
 KERNEL_DEFAULTS = {CUTOFF: "4194304", READ_THRESHOLD: "2000", WRITE_THRESHOLD: "20000", JOURNAL_DELAY: "100"}
 # What the guard sets in writeback mode. Tests/Boot/test_stale_mark.py checks that.
 WRITEBACK_SETTINGS = {CUTOFF: "0", "bcache/writeback_percent": "0", "bcache/writeback_delay": "1"}
+_FOR_HARD_DRIVES = re.compile(r'ENV\{TIERCACHE_HARD_DRIVE\}=="1", ATTR\{([^}]+)\}="(\d+)", GOTO="\w+_end"')
 _START_SERVICE = [
     "tiercache-disk serve </dev/null & echo $! >/run/service",
     "wait_for /run/tiercache/steering/$(basename $(readlink /dev/disk/backing))",
 ]
 
 
-def read_rule(text: str) -> dict[str, str]:
+def read_rule(text: str, *, hard_drive: bool = False) -> dict[str, str]:
     """A udev rule's settings, by their path below the volume in sysfs."""
     settings = {}
     for line in map(str.strip, text.splitlines()):
-        if match := re.fullmatch(r'ATTR\{([^}]+)\}="([^"]*)"', line):
+        if match := _FOR_HARD_DRIVES.fullmatch(line):
+            if hard_drive:
+                return settings | {match[1]: match[2]}
+        elif match := re.fullmatch(r'ATTR\{([^}]+)\}="([^"]*)"', line):
             settings[match[1]] = match[2]
         elif not line.startswith("#") and re.search(r"(ATTR\{[^}]*\}|RUN)[+:]?=(?!=)", line):
             raise TierCacheError(f"The benchmark cannot apply this line. Give each setting a line of its own: {line}")
     return settings
 
 
-def scaled(settings: Mapping[str, str], *, streams: bool) -> dict[str, str]:
+def scaled(settings: Mapping[str, str], *, streams: bool, slowdown: int = model.SCALE) -> dict[str, str]:
     """Settings with their times scaled as the drives' are, and their cutoff too where `streams` are scaled."""
     result = KERNEL_DEFAULTS | dict(settings)
     for name in (READ_THRESHOLD, WRITE_THRESHOLD):
         if 0 < int(result[name]) < 1024:
             raise TierCacheError(f"bcache counts congestion in whole milliseconds: {name} would work only when scaled.")
-        result[name] = str(int(result[name]) * model.SCALE)
+        result[name] = str(int(result[name]) * slowdown)
     # The kernel takes no more than 16 bits.
-    result[JOURNAL_DELAY] = str(min(int(result[JOURNAL_DELAY]) * model.SCALE, 0xFFFF))
+    result[JOURNAL_DELAY] = str(min(int(result[JOURNAL_DELAY]) * slowdown, 0xFFFF))
     if streams:
         # Requests keep their size, and one alone must not become a stream.
         cutoff = parse_amount(result[CUTOFF])
@@ -69,11 +73,15 @@ class Stack:
     module_options: str = ""
     # Whether tiercache-disk starts the volume, and its service then steers it.
     served: bool = False
+    fast: model.Half = model.FAST
+    # Of the fast and the slow drive, before scaling.
+    sizes: tuple[int, int] = (model.REAL_CACHE_SIZE, model.REAL_BACKING_SIZE)
+    slowdown: int = model.SCALE
 
     def commands(self, cache_size: int, backing_size: int, *, streams: bool) -> list[str]:
         """For the guest's shell."""
         if self.driver == "bcache":
-            settings = {"bcache/cache_mode": self.mode} | scaled(self.settings, streams=streams)
+            settings = {"bcache/cache_mode": self.mode} | scaled(self.settings, streams=streams, slowdown=self.slowdown)
             register = "tiercache-disk register {}" if self.served else "echo {} >/sys/fs/bcache/register"
             if self.served:
                 del settings["bcache/cache_mode"]
@@ -98,8 +106,6 @@ class Stack:
 
 
 SLOW_ALONE = Stack("slow drive alone", "none")
-# Shows what our writeback mode loses to the drive, and not to the cache.
-SLOW_ALONE_WITHOUT_WRITE_CACHE = Stack("slow drive alone, write cache off", "none", slow=model.SLOW_WITHOUT_WRITE_CACHE)
 
 
 def stock(mode: str) -> Stack:
@@ -107,21 +113,14 @@ def stock(mode: str) -> Stack:
     return Stack(f"stock bcache, {mode}", "bcache", mode)
 
 
-def eager_bypass(mode: str) -> Stack:
-    """The other end of the tuning: bcache avoids the fast drive at the least congestion that it can count."""
-    return Stack(
-        f"bcache with 1 ms thresholds, {mode}", "bcache", mode, {READ_THRESHOLD: "1024", WRITE_THRESHOLD: "1024"}
-    )
-
-
 def dm_cache(mode: str) -> Stack:
     """What LVM would set up."""
     return Stack(f"dm-cache, {mode}", "dm-cache", mode)
 
 
-def ours(mode: str) -> Stack:
+def ours(mode: str, *, hard_drive: bool = False) -> Stack:
     """bcache with the shipped rule, options and service. Our writeback mode has fixed settings, and no write cache."""
-    settings = read_rule((paths.source_root() / RULE).read_text())
+    settings = read_rule((paths.source_root() / RULE).read_text(), hard_drive=hard_drive)
     options = (paths.source_root() / MODULE_OPTIONS).read_text().partition("\noptions bcache ")[2].strip()
     if mode == "writeback":
         settings |= WRITEBACK_SETTINGS
@@ -132,3 +131,9 @@ def ours(mode: str) -> Stack:
 def readers() -> list[Stack]:
     """One stack of each kind, for workloads that only read: the mode changes nothing there."""
     return [kind("writethrough") for kind in (stock, dm_cache, ours)]
+
+
+def with_hard_drive(stack: Stack, slowdown: int) -> Stack:
+    """The same on an M10 before a hard drive."""
+    slow = model.HARD_DRIVE if stack.slow == model.SLOW else model.HARD_DRIVE_WITHOUT_WRITE_CACHE
+    return replace(stack, fast=model.M10, slow=slow, sizes=(model.M10_SIZE, model.HARD_DRIVE_SIZE), slowdown=slowdown)

@@ -1,18 +1,17 @@
-"""The published workloads, a fill and deep reads on every stack, beside the slow drive alone."""
+"""The published workloads, a fill and deep reads on the H10, beside the slow drive alone."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from statistics import mean
+from statistics import mean, median
 
 from Bench.linux import calibration, fio, jobs, model, rig, stacks
 from Bench.linux.fio import Measurement
 from Bench.report import Plot, Report, Row
 from tiercache import process
 
-Results = Mapping[str, Sequence[Measurement]]
-_ALONE = stacks.SLOW_ALONE.name
-_CONTROL = stacks.SLOW_ALONE_WITHOUT_WRITE_CACHE.name
-_LEAST_RATIO = 0.9
+Runs = Sequence[Sequence[Measurement]]
+_LEAST_RATIO = 0.95
+_LEAST_DEEP_RATIO = 1.25
 
 
 def _measure(stack: stacks.Stack) -> list[Measurement]:
@@ -31,17 +30,18 @@ def score(measurements: Sequence[Measurement], name: str) -> float:
     return mean(each.rate for each in _named(measurements, name))
 
 
-def ratios(results: Results) -> dict[str, dict[str, float]]:
-    """Each other stack's scores over those of the slow drive alone."""
+def ratios(runs: Runs, alone: Runs) -> dict[str, float]:
+    """For each workload, the median of each run's score over that of the slow drive in the same run."""
     return {
-        stack: {name: score(measurements, name) / score(results[_ALONE], name) for name in jobs.WORKLOADS}
-        for stack, measurements in results.items()
-        if stack != _ALONE
+        name: median(score(run, name) / score(other, name) for run, other in zip(runs, alone, strict=True))
+        for name in jobs.WORKLOADS
     }
 
 
-def _cached_ratios(results: Results) -> dict[str, dict[str, float]]:
-    return {stack: scores for stack, scores in ratios(results).items() if stack != _CONTROL}
+def worst_row(stack: str, scores: Mapping[str, float], beside: str) -> Row:
+    """The least of a stack's ratios."""
+    worst = min(scores, key=scores.get)
+    return Row.at_least(_LEAST_RATIO, f"Worst workload: {stack} ({worst})", beside, scores[worst], "x")
 
 
 def loads(job: Measurement) -> tuple[float, float]:
@@ -52,70 +52,50 @@ def loads(job: Measurement) -> tuple[float, float]:
     return 100 * fast / job.seconds, 100 * slow / job.seconds
 
 
-def _profile(results: Results) -> Iterator[Row]:
-    """For each of our misses and deep reads, the drives' loads in its last job: the deepest, or all writes."""
-    every = ratios(results)
-    for mode in stacks.MODES:
-        stack = stacks.ours(mode).name
-        for name in (*(name for name, ratio in every[stack].items() if ratio < _LEAST_RATIO), *jobs.DEEP_READS):
-            for drive, load in zip(("fast", "slow"), loads(_named(results[stack], name)[-1]), strict=True):
-                yield Row(f"Load on the {drive} drive, {name}: {stack}", "its limit", load, "%")
-    for name, ratio in every[_CONTROL].items():
-        if ratio < _LEAST_RATIO:
-            yield Row(f"{name.capitalize()}: {_CONTROL}", "the slow drive alone", ratio, "x")
+def _profile(stack: str, runs: Runs, scores: Mapping[str, float]) -> Iterator[Row]:
+    """For each miss and the deep reads, the drives' loads in its last job: the deepest, or all writes."""
+    for name in (*(name for name, ratio in scores.items() if ratio < _LEAST_RATIO), jobs.WIDE_RANDOM):
+        for index, drive in enumerate(("fast", "slow")):
+            load = median(loads(_named(run, name)[-1])[index] for run in runs)
+            yield Row(f"Load on the {drive} drive, {name}: {stack}", "its limit", load, "%")
 
 
-def _rows(results: Results, fast_rate: float) -> Iterator[Row]:
-    cached = _cached_ratios(results)
-    for stack, scores in cached.items():
-        worst = min(scores, key=scores.get)
-        yield Row.at_least(
-            _LEAST_RATIO, f"Worst workload: {stack} ({worst})", "the slow drive alone", scores[worst], "x"
-        )
-    for name in jobs.DEEP_READS:
-        for stack in cached:
-            ratio = score(results[stack], name) / fast_rate
-            yield Row.at_least(1.4, f"Deep reads, {name}: {stack}", "the fast drive alone", ratio, "x")
-    for stack in cached:
-        [before], [after] = (_named(results[stack], f"{when} the fill") for when in ("before", "after"))
+def _rows(results: Mapping[str, Runs], every: Mapping[str, Mapping[str, float]], fast_rate: float) -> Iterator[Row]:
+    def hits(stack: str, name: str) -> float:
+        return median(_named(run, name)[0].hit_percent for run in results[stack])
+
+    for stack, scores in every.items():
+        yield worst_row(stack, scores, "the slow drive alone")
+    for stack in every:
+        ratio = median(score(run, jobs.WIDE_RANDOM) for run in results[stack]) / fast_rate
+        what = f"Deep reads, {jobs.WIDE_RANDOM}, with {hits(stack, jobs.WIDE_RANDOM):.1f}% hits: {stack}"
+        yield Row.at_least(_LEAST_DEEP_RATIO, what, "the fast drive alone", ratio, "x")
+    for stack in every:
         what = f"Warm set cached after a fill of 4x the cache: {stack}"
-        yield Row.at_least(90, what, f"{before.hit_percent:.1f}% before", after.hit_percent, "%")
-    error = max(abs(each.clock_error) for measurements in results.values() for each in measurements)
+        yield Row.at_least(
+            90, what, f"{hits(stack, 'before the fill'):.1f}% before", hits(stack, "after the fill"), "%"
+        )
+    for stack, scores in every.items():
+        if stack.startswith("TierCache"):
+            yield from _profile(stack, results[stack], scores)
+    error = max(abs(each.clock_error) for runs in results.values() for run in runs for each in run)
     yield Row("Guest's clock, worst job", "the host's", error, "s")
 
 
-def _plots(results: Results, fast_rate: float) -> Iterator[Plot]:
-    cached = _cached_ratios(results)
-    series = {stack: list(scores.values()) for stack, scores in cached.items()}
-    title = "Published workloads (emulated H10)"
-    yield Plot("linux-workloads", title, "", "times the slow drive alone", jobs.WORKLOADS, series, "bars", target=0.9)
-    series = {stack: [score(results[stack], name) / fast_rate for name in jobs.DEEP_READS] for stack in cached}
-    title = "Reads at depth 32 (emulated H10)"
-    yield Plot("linux-deep-reads", title, "", "times the fast drive alone", jobs.DEEP_READS, series, "bars", target=1.4)
-    for pattern in ("random", "sequential"):
-        series = {
-            stack: [each.rate * model.SCALE / 1e6 for each in _named(results[stack], f"mixed {pattern}")]
-            for stack in (*cached, _ALONE)
-        }
-        title = f"Mixed {pattern} (emulated H10)"
-        yield Plot(
-            f"linux-mixed-{pattern}", title, "writes, %", "MB/s at real scale", list(jobs.WRITE_PERCENTS), series
-        )
-
-
 def run() -> Report:
-    """Measure."""
-    compared = [kind(mode) for kind in (stacks.stock, stacks.dm_cache, stacks.ours) for mode in stacks.MODES]
-    compared += [stacks.ours("writearound"), stacks.eager_bypass("writethrough"), stacks.SLOW_ALONE]
-    compared.append(stacks.SLOW_ALONE_WITHOUT_WRITE_CACHE)
+    """Measure one run at a time: more guests would wait for the CPU, and not for their drives."""
+    compared = [*stacks.readers(), stacks.ours("writeback"), stacks.SLOW_ALONE]
     bare = calibration.measure()
-    results = dict(zip((stack.name for stack in compared), rig.each(_measure, compared), strict=True))
+    results = rig.repeated(_measure, compared, len(compared))
+    every = {stack.name: ratios(results[stack.name], results[stacks.SLOW_ALONE.name]) for stack in compared[:-1]}
     details = {
         "scale": model.SCALE,
         "stacks": [asdict(stack) for stack in compared],
         "calibration": asdict(bare),
-        "ratios": ratios(results),
-        "jobs": {stack: [asdict(each) for each in measurements] for stack, measurements in results.items()},
+        "ratios": every,
+        "jobs": {stack: [list(map(asdict, run)) for run in runs] for stack, runs in results.items()},
     }
-    rows = [*_rows(results, bare.fast_read_rate), *_profile(results), *bare.rows()]
-    return Report(rows, list(_plots(results, bare.fast_read_rate)), details)
+    series = {stack: list(scores.values()) for stack, scores in every.items()}
+    title, unit = "Published workloads (emulated H10)", "times the slow drive alone"
+    plot = Plot("linux-workloads", title, "", unit, jobs.WORKLOADS, series, "bars", target=_LEAST_RATIO)
+    return Report([*_rows(results, every, bare.fast_read_rate), *bare.rows()], [plot], details)

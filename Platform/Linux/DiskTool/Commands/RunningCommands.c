@@ -30,6 +30,19 @@ GuardCommand (int Count, char **Arguments)
   return 0;
 }
 
+STATIC BOOLEAN
+Rotates (IN CONST CHAR8 *Name)
+{
+  return SystemHolds (SystemPath (BLOCK_FOLDER "%s/queue/rotational", DiskOf (Name).Text), "1");
+}
+
+/** Virtual drives and USB bridges claim to rotate whatever they are, so the fast drive has to deny it. **/
+STATIC BOOLEAN
+OnHardDrive (IN CONST LIVE_BACKING *Live)
+{
+  return Rotates (Live->Name.Text) && !Rotates (Live->Cache.Text);
+}
+
 /** Waiting for the lock keeps udev from announcing a volume, and so anyone from mounting it, until its start is done. **/
 int
 PropertiesCommand (int Count, char **Arguments)
@@ -45,6 +58,7 @@ PropertiesCommand (int Count, char **Arguments)
   if (LiveBackingRead (DeviceName (Arguments[1]).Text, &Live)) {
     printf ("TIERCACHE_UUID=%s\n", Live.Uuid.Text);
     printf ("TIERCACHE_WRITEBACK=%d\n", LiveWritesBack (&Live) || StateHas (StateWriteback, Live.Name.Text));
+    printf ("TIERCACHE_HARD_DRIVE=%d\n", OnHardDrive (&Live));
   }
 
   StateUnlock (Lock);

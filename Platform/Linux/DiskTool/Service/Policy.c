@@ -7,11 +7,15 @@
 #include "Service/Policy.h"
 
 //
-// Amounts, as the number of them that fill the cache.
+// Amounts of data, as shares of the cache.
 //
-#define WINDOWS_IN_CACHE          512 ///< One judgement needs this much, so a shorter burst is always admitted.
-#define LEAST_ALLOWANCES_IN_CACHE 64
-#define MOST_ALLOWANCES_IN_CACHE  4
+#define WINDOW          (1.0 / 512) ///< One judgement needs this much, so a shorter burst is always admitted.
+#define LEAST_ALLOWANCE (1.0 / 64)
+#define MOST_ALLOWANCE  (1.0 / 4)
+#define PAUSE           (1.0 / 64) ///< A load has ended once it has been light for as long as writing this would take.
+#define HIT_SAMPLE      (1.0 / 4) ///< This passes by before the hits are compared with those before the last promotions.
+#define RETRY_WRITES    1.0       ///< This passes by before the fast drive is tried again.
+#define RETRY_READS     4.0
 
 //
 // Mean numbers of requests under way.
@@ -95,19 +99,28 @@ HoldsUpWrites (IN CONST POLICY_COUNTERS *Span)
          (Latency (Span->FastWrite) > LATENCY_MARGIN * Latency (Span->SlowWrite));
 }
 
+STATIC double
+Caches (IN CONST POLICY *Policy, IN UINT64 Sectors)
+{
+  return Ratio (Sectors, Policy->CacheSectors);
+}
+
 STATIC VOID
 Choose (IN OUT POLICY *Policy, IN POLICY_CHOICE Choice)
 {
   Policy->Choice = Choice;
   Policy->Pace = Ratio (Policy->Spell.FastWrite.Sectors, Policy->Spell.Milliseconds);
   Policy->Spell = mNothing;
+  Policy->Pause = 0;
+  Policy->Futile = FALSE;
 }
 
 STATIC VOID
 ForgetLoad (IN OUT POLICY *Policy)
 {
-  Policy->Allowance = Policy->CacheSectors / LEAST_ALLOWANCES_IN_CACHE;
-  Policy->HitShare = 1;
+  Choose (Policy, PolicyAdmit);
+  Policy->Allowance = LEAST_ALLOWANCE;
+  Policy->HitShare = -1;
 }
 
 /** Returns whether the window has been used up. **/
@@ -126,7 +139,7 @@ JudgeAdmitting (IN OUT POLICY *Policy, IN BOOLEAN FastIsWorking)
     return TRUE;
   }
 
-  if (Window->FastWrite.Sectors < Policy->CacheSectors / WINDOWS_IN_CACHE) {
+  if (Caches (Policy, Window->FastWrite.Sectors) < WINDOW) {
     return FALSE;
   }
 
@@ -134,7 +147,8 @@ JudgeAdmitting (IN OUT POLICY *Policy, IN BOOLEAN FastIsWorking)
   Add (&Policy->Spell, Window);
   if (HoldsUpWrites (Window)) {
     Choose (Policy, PolicyPassForWrites);
-  } else if ((Policy->Spell.FastWrite.Sectors >= Policy->Allowance) && (HitShare (Window) >= NOTABLE_SHARE)) {
+  } else if (
+    (Caches (Policy, Policy->Spell.FastWrite.Sectors) >= Policy->Allowance) && (HitShare (Window) >= NOTABLE_SHARE)) {
     Choose (Policy, PolicyPassForReads);
   }
 
@@ -142,18 +156,30 @@ JudgeAdmitting (IN OUT POLICY *Policy, IN BOOLEAN FastIsWorking)
 }
 
 /**
-  Promoting a share of the cache's size raises the hits by at least that share if the working set fits, and not at all
-  once a larger one has filled the cache. While promotions pay, each spell may make twice as many.
+  Promoting a share of the cache raises the hits by at least that share if the working set fits, and not at all once a
+  larger one has filled the cache. While promotions pay, each round may make twice as many. Otherwise rounds are rare.
 **/
 STATIC VOID
-ReviseAllowance (IN OUT POLICY *Policy)
+ReviewPromotions (IN OUT POLICY *Policy)
 {
-  double Gain = HitShare (&Policy->Spell) - Policy->HitShare;
+  double Hits = HitShare (&Policy->Spell);
 
-  Policy->Allowance = (Gain >= Ratio (Policy->Allowance, Policy->CacheSectors) / 2)
-                        ? MIN (2 * Policy->Allowance, Policy->CacheSectors / MOST_ALLOWANCES_IN_CACHE)
-                        : Policy->CacheSectors / LEAST_ALLOWANCES_IN_CACHE;
-  Policy->HitShare = HitShare (&Policy->Spell);
+  if (Caches (Policy, Demand (&Policy->Spell)) < (Policy->Futile ? RETRY_READS : HIT_SAMPLE)) {
+    return;
+  }
+
+  if (!Policy->Futile && (Policy->HitShare >= 0)) {
+    Policy->Futile = Hits - Policy->HitShare < Policy->Allowance / 2;
+    if (Policy->Futile) {
+      Policy->Allowance = LEAST_ALLOWANCE;
+      return;
+    }
+
+    Policy->Allowance = MIN (2 * Policy->Allowance, MOST_ALLOWANCE);
+  }
+
+  Policy->HitShare = Hits;
+  Choose (Policy, PolicyAdmit);
 }
 
 /** Returns whether the window has been used up. **/
@@ -161,23 +187,25 @@ STATIC BOOLEAN
 JudgePassing (IN OUT POLICY *Policy)
 {
   CONST POLICY_COUNTERS *Window = &Policy->Window;
-  double Capacity = Policy->Pace * (double)Window->Milliseconds;
-  double Protected =
-    (Policy->Choice == PolicyPassForWrites) ? Ratio (Window->SlowWrite.Sectors, Demand (Window)) : HitShare (Window);
+  BOOLEAN ForWrites = Policy->Choice == PolicyPassForWrites;
+  double Protected = ForWrites ? Ratio (Window->SlowWrite.Sectors, Demand (Window)) : HitShare (Window);
+  double Capacity = Policy->Pace * Ratio (Window->Milliseconds, Policy->CacheSectors);
+  double Passed = Caches (Policy, Demand (Window));
+  BOOLEAN LoadHasEnded;
 
-  // Two windows' time, so that a short pause does not count as a light load.
-  if (Capacity < Ratio (2 * Policy->CacheSectors, WINDOWS_IN_CACHE)) {
+  if (Capacity < 2 * WINDOW) {
     return FALSE;
   }
 
   Add (&Policy->Spell, Window);
-  if (((double)Demand (Window) < LIGHT_SHARE * Capacity) || (Protected < FADED_SHARE)) {
+  Policy->Pause = (Passed < LIGHT_SHARE * Capacity) ? Policy->Pause + Capacity : 0;
+  LoadHasEnded = (Policy->Pause >= PAUSE) || ((Passed > 0) && (Protected < FADED_SHARE));
+
+  // The pace may have been that of a bad moment, so it is measured again now and then.
+  if (LoadHasEnded || (ForWrites && (Caches (Policy, Demand (&Policy->Spell)) >= RETRY_WRITES))) {
     ForgetLoad (Policy);
-    Choose (Policy, PolicyAdmit);
-  } else if (Demand (&Policy->Spell) >= Policy->CacheSectors) {
-    // The pace may have been a bad moment's, and the cache has to follow a working set that moves.
-    ReviseAllowance (Policy);
-    Choose (Policy, PolicyAdmit);
+  } else if (!ForWrites) {
+    ReviewPromotions (Policy);
   }
 
   return TRUE;
@@ -186,7 +214,7 @@ JudgePassing (IN OUT POLICY *Policy)
 VOID
 PolicyStart (OUT POLICY *Policy, IN UINT64 CacheSectors, IN CONST POLICY_COUNTERS *Totals)
 {
-  *Policy = (POLICY){ .Choice = PolicyAdmit, .CacheSectors = MAX (CacheSectors, WINDOWS_IN_CACHE), .Last = *Totals };
+  *Policy = (POLICY){ .CacheSectors = CacheSectors, .Last = *Totals };
   ForgetLoad (Policy);
 }
 

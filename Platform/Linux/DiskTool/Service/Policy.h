@@ -45,8 +45,10 @@ typedef struct {
   POLICY_COUNTERS Window; ///< Since the last judgement.
   POLICY_COUNTERS Spell;  ///< Since the fast drive came under pressure, or since requests began to pass by.
   double Pace;            ///< Sectors a millisecond that the fast drive wrote under pressure.
-  UINT64 Allowance;       ///< Sectors that may be promoted under pressure.
-  double HitShare;        ///< During the last spell of passing by; 1 if there was none.
+  double Pause;           ///< The share of the cache that it could have written since the load became light.
+  double Allowance;       ///< The share of the cache that may be promoted under pressure, in one round.
+  double HitShare;        ///< Before the last round of promotions; negative if unknown.
+  BOOLEAN Futile;         ///< That round brought no more hits.
 } POLICY;
 
 /** Starts by admitting. **/
