@@ -54,11 +54,14 @@ WaitUntilFree (IN CONST CHAR8 *Member, IN INT64 Milliseconds)
   return TRUE;
 }
 
-/** Reading either attribute waits for the lock under which the kernel finishes a registration. **/
+/**
+  Reading either attribute waits for the lock under which the kernel finishes a registration.
+  A cache that the kernel has given up on stays in sysfs a little longer, with its I/O disabled.
+**/
 STATIC BOOLEAN
 IsRegistered (IN CONST CHAR8 *Member)
 {
-  return !SettingIs (Member, "state", "") || !SettingIs (Member, "set/block_size", "");
+  return !SettingIs (Member, "state", "") || SettingIs (Member, "set/internal/io_disable", "0");
 }
 
 /** Some kernels register in the background. They keep the device claimed meanwhile. **/

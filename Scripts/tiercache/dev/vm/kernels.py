@@ -2,6 +2,7 @@
 
 import lzma
 import struct
+import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache as memoised
@@ -17,6 +18,8 @@ _SERIES = {
     "6.12": ("bookworm", "linux-image-6.12"),
     "newest": ("sid", "linux-image"),
 }
+# Linux 6.12, with a bcache that registers devices in the background.
+ASYNCHRONOUS = "6.12-async"
 _PARTS = ("linux-image-", "linux-base-", "linux-binary-", "linux-modules-")
 
 
@@ -63,9 +66,42 @@ def _parts(archive: apt.Archive, package: str) -> list[str]:
     return list(dict.fromkeys(part for name in needed for part in (name, *_parts(archive, name))))
 
 
+def _build_asynchronous_bcache(release: str, work: Path) -> Path:
+    """Only the driver's own code reads the option, so the rest of the kernel can stay Debian's."""
+    version = release.rpartition("-")[0]
+    packages = [f"linux-headers-{release}", f"linux-headers-{version}-common", f"linux-kbuild-{version}"]
+    for deb in apt.debian(_SERIES["6.12"][0]).download([*packages, "linux-source-6.12"]):
+        process.run(["dpkg-deb", "--extract", deb, work])
+    process.progress("Building bcache with asynchronous registration")
+    sources = work / "usr/src"
+    driver = "linux-source-6.12/drivers/md/bcache"
+    process.run(["tar", "-xf", "linux-source-6.12.tar.xz", "--occurrence", driver], cwd=sources)
+    # The headers' own Makefile names the other packages by their installed paths.
+    folders = ["-C", sources / packages[1], f"O={sources / packages[0]}", f"M={sources / driver}"]
+    options = ["KCFLAGS=-DCONFIG_BCACHE_ASYNC_REGISTRATION=1", "CONFIG_DEBUG_INFO_BTF_MODULES=", "CC=gcc"]
+    process.run(["make", *map(str, folders), *options, f"KERNELRELEASE={release}", "modules"])
+    process.run(["strip", "--strip-debug", sources / driver / "bcache.ko"])
+    return sources / driver / "bcache.ko"
+
+
+def _with_asynchronous_bcache(stock: Kernel) -> Kernel:
+    def make(folder: Path) -> None:
+        process.run(["cp", "--archive", "--link", stock.root / "boot", stock.root / "lib", stock.elf, folder])
+        (module,) = folder.glob("lib/modules/*/kernel/drivers/md/bcache/bcache.ko.xz")
+        with tempfile.TemporaryDirectory(prefix="tiercache-bcache-") as work:
+            built = _build_asynchronous_bcache(stock.release, Path(work)).read_bytes()
+        # It is a link to the stock kernel's file. Linux unpacks only XZ with this checksum.
+        module.unlink()
+        module.write_bytes(lzma.compress(built, check=lzma.CHECK_CRC32, preset=1))
+
+    return Kernel(cache.cached("kernel-async", [stock.release], make), stock.release, ())
+
+
 @memoised
 def get(series: str | None = None, architecture: str = "amd64") -> Kernel:
-    """The default Debian release's kernel, or that of a series: "6.1", "6.12" or "newest"."""
+    """The default Debian release's kernel, or that of a series: "6.1", "6.12", "newest" or ASYNCHRONOUS."""
+    if (series, architecture) == (ASYNCHRONOUS, "amd64"):
+        return _with_asynchronous_bcache(get("6.12"))
     if series is not None and series not in _SERIES:
         raise TierCacheError(f"There is no kernel {series}. Choose from {', '.join(_SERIES)}.")
     suite, stem = _SERIES[series] if series else (None, "linux-image")
