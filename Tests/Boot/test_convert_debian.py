@@ -10,34 +10,19 @@ import pytest
 
 from Support import gpt_disks, power_cuts
 from Support.debian_guest import Debian, boot
-from Support.debian_guest.shell import BOOT_FAILED
+from Support.debian_guest.report import REPORT, boot_to_root
 from Support.gpt_disks import MIB
 from Support.power_cuts import Bench
 from Support.stock_firmware import STOCK
 from tiercache import process
 from tiercache.dev import firmware
-from tiercache.dev.vm import Drive, Machine, Vm, module, new_image
+from tiercache.dev.vm import Drive, Machine, module, new_image
 from tiercache.dev.vm.machine import SERIAL_STEM
 
 pytestmark = pytest.mark.soak
 
 PAIR = f"--cache /dev/disk/by-id/nvme-*{SERIAL_STEM}-2 --backing /dev/disk/by-id/nvme-*{SERIAL_STEM}-1"
 IDENTITY = "cat /etc/fstab; efibootmgr -v | grep 'debian'; lsblk -no PARTUUID,UUID $(findmnt -no SOURCE /)"
-# The initramfs's last act, so that a boot can be ended once it has mounted the root.
-REPORT = """
-cat >/etc/initramfs-tools/scripts/init-bottom/report <<'END'
-#!/bin/sh
-[ "${1:-}" != prereqs ] || exit 0
-mount -t efivarfs efivarfs /sys/firmware/efi/efivars
-request=gone
-[ ! -e /sys/firmware/efi/efivars/TierCacheRequest-* ] || request=pending
-umount /sys/firmware/efi/efivars
-while read -r source point _; do
-  [ "$point" != "$rootmnt" ] || echo "report: root on $source, request $request"
-done </proc/mounts
-END
-chmod +x /etc/initramfs-tools/scripts/init-bottom/report
-"""
 
 
 @dataclass(frozen=True)
@@ -193,13 +178,6 @@ def distinct_states(computer, job):
     return {look: states[len(states) // 2] for look, states in kinds.items()}, table, sums
 
 
-def boot_to_root(computer, ovmf=None):
-    with Vm(computer.machine(ovmf), time_limit=900) as vm:
-        root, request = vm.expect(r"report: root on (\S+), request (\w+)\n", fail=BOOT_FAILED).groups()
-    assert request == "gone"
-    return root, vm.output
-
-
 @pytest.mark.parametrize("job", ["enable", "disable"])
 def test_every_intermediate_state_boots_and_finishes_unaided(story, tmp_path, job):
     states, table, sums = distinct_states(story.requested[job].copy(tmp_path / "computer"), job)
@@ -214,7 +192,7 @@ def test_every_intermediate_state_boots_and_finishes_unaided(story, tmp_path, jo
     for look, state in states.items():
         print(look.name(), flush=True)
         computer, bench = cut(state)
-        root, console = boot_to_root(computer)
+        root, console = boot_to_root(computer.machine())
         assert f"TierCache: {job} is done" in console
         if job == "enable":
             assert root == "/dev/bcache0p2"
@@ -227,6 +205,6 @@ def test_every_intermediate_state_boots_and_finishes_unaided(story, tmp_path, jo
         if look.state and look.outer_mbr:
             print("  and on stock firmware, which repairs the table over the superblock", flush=True)
             computer, bench = cut(state)
-            assert boot_to_root(computer, STOCK)[0].startswith("/dev/nvme")
+            assert boot_to_root(computer.machine(STOCK))[0].startswith("/dev/nvme")
             assert bench.look()[:5] == (None, "absent", True, table, table)
             assert computer.partition_sums(table) == sums

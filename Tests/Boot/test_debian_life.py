@@ -1,4 +1,7 @@
-"""Three boots of one Debian system, through firmware, shim and GRUB. Each is a fixture that records what it saw."""
+"""One Debian system, from a plain disk to a cached one and back, through firmware, shim and GRUB.
+
+Each stage is a fixture that records what it saw.
+"""
 
 import base64
 import re
@@ -7,13 +10,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from Support import qmp
+from Support import gpt_disks, qmp
 from Support.debian_guest import Debian, Shell, boot
 from Support.debian_guest.disk import ROOT_UUID
+from Support.debian_guest.report import REPORT, boot_to_root
 from Support.initramfs_rig import CLEAN, STALE, qemu_write_cache
 from Support.installed_debian import BCACHE, HOLD_DIRTY_DATA, WAIT_FOR_UNITS, Installed, backing_state
+from Support.owned_machine import BACKING, CACHE, ENABLE
 from tiercache import paths, process
-from tiercache.dev.vm import Vm, kernels
+from tiercache.dev.vm import Vm, kernels, new_image
 from tiercache.dev.vm.machine import SERIAL_STEM
 from tiercache.volume.sysfs import parse_amount
 
@@ -25,16 +30,39 @@ _CONTROLLER = f"/dev/$(basename $(readlink -f {BCACHE}/../device))"
 
 @pytest.fixture(scope="module")
 def system(tmp_path_factory):
-    """With the next kernel ready in /root/next."""
+    """On a plain disk, with the next kernel ready in /root/next."""
     kernel = kernels.get("6.12")
     files = {f"/usr/lib/modules/{kernel.release}/kernel/{file.name}": file for file in kernel.module_files(_MODULES)}
     files |= {
         f"/usr/lib/modules/{kernel.release}/{file.name}": file
         for file in kernel.root.glob("lib/modules/*/modules.builtin*")
     }
-    files |= {"/root/next/vmlinuz": kernel.image, f"/boot/config-{kernel.release}": "CONFIG_RD_ZSTD=y\n"}
-    setup = f"depmod {kernel.release}; mkinitramfs -o /root/next/initrd.img {kernel.release}"
-    return Installed.at(tmp_path_factory.mktemp("life"), Debian(files=files, setup=setup))
+    files |= {f"/root/next/{kernel.image.name}": kernel.image, f"/boot/config-{kernel.release}": "CONFIG_RD_ZSTD=y\n"}
+    setup = f"""{REPORT}
+        depmod {kernel.release}
+        mkinitramfs -o /root/next/initrd.img-{kernel.release} {kernel.release}
+        for name in vmlinuz initrd.img; do ln -s $name-{kernel.release} /root/next/$name; done
+    """
+    folder = tmp_path_factory.mktemp("life")
+    installation = Debian(files=files, setup=setup).write_plain(folder / "backing.img")
+    return Installed(new_image(folder / "cache.img", 512 << 20), folder / "backing.img", installation)
+
+
+def with_variables(system, name):
+    """A request waits in a UEFI variable for the next boot."""
+    return system.machine(vars=system.backing.with_name(name))
+
+
+@pytest.fixture(scope="module")
+def converted(system):
+    """The conversion is requested, and the next boot makes it."""
+    seen = SimpleNamespace()
+    with boot(with_variables(system, "enable.fd")) as shell:
+        seen.plain_root = shell.run("findmnt -no SOURCE /").output
+        shell.run(ENABLE)
+        shell.power_off()
+    seen.root, seen.console = boot_to_root(with_variables(system, "enable.fd"))
+    return seen
 
 
 def states_after_changes_through_sysfs(shell, system):
@@ -48,8 +76,8 @@ def states_after_changes_through_sysfs(shell, system):
 
 
 @pytest.fixture(scope="module")
-def first(system):
-    """The cache is new. GRUB is installed again, the unit warms the cache, and the machine is shut down."""
+def first(system, converted):
+    """The cache is empty. GRUB is installed again, the unit warms the cache, and the machine is shut down."""
     seen = SimpleNamespace()
     with boot(system.machine()) as shell:
         shell.run(WAIT_FOR_UNITS)
@@ -95,17 +123,17 @@ def second(system, first):
         seen.cutoff = shell.run(f"udevadm trigger --settle /dev/bcache0; cat {BCACHE}/sequential_cutoff").output
 
         # GRUB does not replay ext4's journal, and sync does not flush the metadata that it writes in place.
-        shell.run("rm /boot/vmlinuz* /boot/initrd.img*; cp /root/next/* /boot; sync; sync; sync /dev/bcache0p2")
+        shell.run("rm /boot/vmlinuz* /boot/initrd.img*; cp -P /root/next/* /boot; sync; sync; sync /dev/bcache0p2")
     return seen
 
 
 @pytest.fixture(scope="module")
 def third(system, second):
-    """First without the cache, then with it."""
+    """First without the cache, then with it. The way back is requested."""
     seen = SimpleNamespace()
     with Vm(system.machine(with_cache=False)) as vm:
         seen.refusal = vm.expect(r"TierCache: .*\n")[0]
-    with boot(system.machine()) as shell:
+    with boot(with_variables(system, "disable.fd")) as shell:
         seen.write_cache = [qemu_write_cache(shell.vm, "backing")]
         seen.release = shell.run("uname -r").output.strip()
         seen.console = shell.vm.output
@@ -113,7 +141,15 @@ def third(system, second):
         seen.entry = shell.json("tiercache-disk hand-off")["volumes"][0]
         seen.state = shell.run(f"tiercache mode writethrough >/dev/null 2>&1; cat {BCACHE}/state").output
         seen.write_cache.append(qemu_write_cache(shell.vm, "backing"))
+        shell.run(f"tiercache disable --cache {CACHE} --backing {BACKING} --yes")
+        shell.power_off()
     return seen
+
+
+def test_the_boot_after_the_request_moves_the_root_to_a_volume(converted):
+    assert converted.plain_root.startswith("/dev/nvme")
+    assert "TierCache: enable is done" in converted.console
+    assert converted.root == "/dev/bcache0p2"
 
 
 def test_iasl_accepts_the_table(first, tmp_path):
@@ -193,3 +229,14 @@ def test_the_new_kernel_boots_after_a_power_cut_and_status_shows_the_reconstruct
     assert third.entry["dirty_bytes"] > kernels.get("6.12").image.stat().st_size
     figures = re.search(r"TierCache: .*(replayed \d+ journal keys?, checked \d+ nodes?)", third.console)[1]
     assert figures in third.status
+
+
+def test_it_goes_back_to_a_plain_disk_with_the_kernel_that_only_the_cache_had(system, third, tmp_path):
+    root, console = boot_to_root(with_variables(system, "disable.fd"))
+    assert "TierCache: disable is done" in console
+    assert root.startswith("/dev/nvme")
+    file_system = f"{system.backing}?offset={gpt_disks.table(system.backing, 512).partitions[1][1]}"
+    process.run(["e2fsck", "-fn", file_system])
+    kernel = kernels.get("6.12").image
+    process.run(["debugfs", "-R", f"dump /boot/{kernel.name} {tmp_path}/vmlinuz", file_system])
+    assert (tmp_path / "vmlinuz").read_bytes() == kernel.read_bytes()
