@@ -41,7 +41,8 @@ def test_status_reads_at_a_glance(machine, tiercache):
         "  Fast drive   /dev/vdb  32.0 MiB  wear unknown",
         "  Slow drive   /dev/vda  Slow drive  512.0 GiB  wear unknown",
         "  Mode         writethrough: the slow drive always has everything",
-        "  Hit rate     [###############.....]  75% overall",
+        "  Hit rate     100% of the reads that did not pass by",
+        "  Policy       none: tiercache.service is not running",
         "  Cache used   [########............]  41%",
         "  Dirty data   1.5 MiB",
         "  Firmware     what firmware said",
@@ -65,6 +66,27 @@ def test_status_shows_the_volume_without_a_usable_table(machine, tiercache, cont
     report = tiercache("status", "--json")
     assert word in report["firmware_problem"]
     assert (report["firmware"], report["volumes"][0]["hit_percent"]) == (None, 75)
+
+
+def test_status_shows_what_each_drive_served_and_what_passed_by(machine, tiercache):
+    """A measurement of the slow drive is not part of the volume's reads."""
+    machine.write("sys/devices/block/bcache0/stat", stat(read=400 << 20, written=50 << 20))
+    machine.write("sys/devices/block/vda/stat", stat(read=130 << 20))
+    machine.write("run/tiercache/measured/vda", str(30 << 20))
+    machine.write("sys/devices/block/vdb/bcache/written", "59.9M")
+    machine.write(f"{BACKING}/stats_total/cache_misses", "10")
+    machine.write("run/tiercache/steering/vda", "passing\n4194304\n")
+    machine.write("run/tiercache/refetch/vda", "")
+    assert tiercache("status").splitlines()[4:10] == [
+        "  Read         [###############.....]  75% from the fast drive",
+        "               300.0 MiB from the fast drive, 100.0 MiB from the slow one",
+        "  Passed by    90.0 MiB was read or written without entering the cache",
+        "  Hit rate     87% of the reads that did not pass by",
+        "  Policy       passing: the fast drive is too busy to take new data",
+        "               fetching again what the cache held, while the volume is idle",
+    ]
+    traffic = tiercache("status", "--json")["volumes"][0]["traffic"]
+    assert (traffic["fast_read_bytes"], traffic["written_bytes"], traffic["policy"]) == (300 << 20, 50 << 20, "passing")
 
 
 def test_status_warns_of_an_unsafe_write_cache_and_of_a_missing_cache(machine, tiercache):

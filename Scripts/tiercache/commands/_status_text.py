@@ -14,9 +14,19 @@ if TYPE_CHECKING:
     from tiercache.volume.alerts import Alert
     from tiercache.volume.lost_files import Affected
     from tiercache.volume.status import DriveReport, Report, VolumeReport
+    from tiercache.volume.traffic import Traffic
 
 _LABEL_WIDTH = 15
 _BAR_WIDTH = 20
+_POLICIES = {
+    "admitting": "admitting: the fast drive has room to spare",
+    "passing": "passing: the fast drive is too busy to take new data",
+    "fetching": "fetching: admitting while pins are refreshed",
+    "measuring": "measuring: a program has asked for new data to pass by",
+    "fixed": "fixed: a volume that may hold dirty data is not steered",
+    "off": "off: /etc/tiercache/no-steering exists",
+    None: "none: tiercache.service is not running",
+}
 
 
 def _row(label: str, text: str) -> str:
@@ -38,11 +48,20 @@ def _mode(name: str) -> str:
     return f"{name}: {'nothing new is cached' if name == 'none' else 'not one that TierCache knows'}"
 
 
-def _hits(volume: VolumeReport) -> str:
-    if volume["hit_percent"] is None:
-        return "no reads counted yet"
-    recent = volume["recent_hit_percent"]
-    return f"{_bar(volume['hit_percent'])} overall" + ("" if recent is None else f", {int(recent)}% lately")
+def _traffic(traffic: Traffic) -> Iterator[str]:
+    fast, slow = traffic["fast_read_bytes"], traffic["slow_read_bytes"]
+    if fast + slow:
+        yield _row("Read", f"{_bar(100 * fast / (fast + slow))} from the fast drive")
+        yield _row("", f"{format_size(fast)} from the fast drive, {format_size(slow)} from the slow one")
+    if passed := traffic["passed_by_bytes"]:
+        yield _row("Passed by", f"{format_size(passed)} was read or written without entering the cache")
+    hits, recent = traffic["admitted_hit_percent"], traffic["recent_admitted_hit_percent"]
+    if hits is not None:
+        lately = "" if recent is None else f"; {int(recent)}% lately"
+        yield _row("Hit rate", f"{int(hits)}% of the reads that did not pass by{lately}")
+    yield _row("Policy", _POLICIES.get(traffic["policy"], str(traffic["policy"])))
+    if traffic["refetching"]:
+        yield _row("", "fetching again what the cache held, while the volume is idle")
 
 
 def _firmware(entry: FirmwareVolume) -> Iterator[str]:
@@ -85,7 +104,7 @@ def _volume(volume: VolumeReport, alerts: list[Alert]) -> Iterator[str]:
         if drive and drive["write_cache"] is False:
             yield _row("", f"the {name} drive's own write cache is off")
     if volume["cache"]:
-        yield _row("Hit rate", _hits(volume))
+        yield from _traffic(volume["traffic"])
         if volume["cache_used_percent"] is not None:
             yield _row("Cache used", _bar(volume["cache_used_percent"]))
         yield _row("Dirty data", format_size(volume["dirty_bytes"]) if volume["dirty_bytes"] else "none")

@@ -8,7 +8,7 @@ from tiercache.errors import TierCacheError
 from tiercache.system import devices, disktool, host, sysroot, users
 from tiercache.system.devices import Device
 from tiercache.system.disktool_json import TEMPERATURE_WARNING, HandOff, Health, PendingRequest
-from tiercache.volume import alerts, sysfs
+from tiercache.volume import alerts, sysfs, traffic
 
 _WORN_PERCENT = 90
 
@@ -31,6 +31,7 @@ class VolumeReport(TypedDict):
     dirty_bytes: int
     hit_percent: float | None
     recent_hit_percent: float | None
+    traffic: traffic.Traffic
     cache_used_percent: int | None
     cache: DriveReport | None
     backing: DriveReport
@@ -122,6 +123,7 @@ def _volume(volume: sysfs.Volume, *, system: bool) -> VolumeReport:
         "dirty_bytes": volume.amount("dirty_data"),
         "hit_percent": _hit_percent(volume, "total"),
         "recent_hit_percent": _hit_percent(volume, "five_minute"),
+        "traffic": traffic.of(volume),
         "cache_used_percent": _used_percent(volume),
         "cache": fast,
         "backing": slow,
