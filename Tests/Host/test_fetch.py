@@ -1,12 +1,14 @@
 """`tiercache-disk fetch` and the service's re-fetch, on a made-up machine whose volume and slow drive are files."""
 
 import os
+import signal
 import struct
 import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
 from itertools import count
+from uuid import UUID
 
 import pytest
 
@@ -27,10 +29,11 @@ def machine(tmp_path, monkeypatch):
     pair.generate(cache_size=32 * MIB, backing_size=2 * MIB, bucket_size=16384, journal_buckets=16, extents=1)
     backing = pair.backing.read_bytes()
     machine.write("dev/vda", backing)
+    machine.write(f"{BACKING}/backing_dev_uuid", str(UUID(bytes=backing[4096 + 40 :][:16])))
     machine.write("dev/bcache0", backing[DATA_OFFSET:])
     machine.write(f"{VOLUME}/size", str((len(backing) - DATA_OFFSET) // 512))
     machine.write(f"{BACKING}/detach", "")
-    machine.write("run/tiercache/notes", "")
+    machine.write("run/tiercache/lock", "")
     return machine
 
 
@@ -74,15 +77,21 @@ def fetch(*words):
         (True, True, "writeback", False),
     ],
 )
-def test_a_read_that_met_a_write_is_compared_with_the_slow_drive(machine, lags, written, mode, detached):
+def test_a_read_that_met_a_write_is_compared_with_the_slow_drive(machine, capfd, lags, written, mode, detached):
     machine.write(f"{BACKING}/cache_mode", f"[{mode}]")
     if lags:
         with (machine.root / "dev/vda").open("r+b") as backing:
             os.pwrite(backing.fileno(), b"newer", DATA_OFFSET + 70000)
     with changing(machine.root / VOLUME / "stat", (stat(written=4096 * index * written) for index in count())):
-        result = fetch("bcache0", "65536+8192")
-    assert (result.returncode, (machine.root / BACKING / "detach").read_text()) == ((1, "1\n") if detached else (0, ""))
-    assert ("old copy" in (machine.root / "run/tiercache/notes").read_text()) == detached
+        tool = subprocess.Popen([disktool.path(), "fetch", "bcache0", "65536+8192"])
+        while tool.poll() is None:
+            # As Linux would.
+            if (machine.root / BACKING / "detach").read_text():
+                machine.write(f"{BACKING}/state", "no cache")
+                (machine.root / BACKING / "cache").unlink(missing_ok=True)
+            time.sleep(0.01)
+    assert (tool.returncode, (machine.root / BACKING / "cache").exists()) == ((1, False) if detached else (0, True))
+    assert ("so its cache was detached" in capfd.readouterr().out) == detached
 
 
 def test_nothing_is_read_while_a_write_is_under_way(machine):
@@ -118,11 +127,12 @@ def test_ranges_are_checked_and_cut_to_the_volume(machine, words, status):
 def service(machine):
     """It finds a record of 100 ranges."""
     record = machine.write(RECORD, b"".join(struct.pack("<Q", 16 * index << 16 | 8) for index in range(100)))
-    with subprocess.Popen([disktool.path(), "serve"], env=os.environ | {"PATH": str(machine.root / "bin")}) as running:
+    settings = os.environ | {"PATH": str(machine.root / "bin")}
+    with subprocess.Popen([disktool.path(), "serve"], env=settings, start_new_session=True) as running:
         try:
             yield running, record
         finally:
-            running.kill()
+            os.killpg(running.pid, signal.SIGKILL)
 
 
 def await_removal(record):

@@ -10,9 +10,6 @@ from typing import Any
 from Bench.linux import trees
 from Bench.linux.rig import Rig
 
-# Each figure is the median of this many guests.
-RUNS = 3
-
 COMMAND = f"env PYTHONPATH=/opt chroot /mnt {trees.PYTHON} -Bm tiercache pin"
 
 _MOUNTS = ("dev", "proc", "sys", "run")

@@ -48,10 +48,10 @@ def run() -> Report:
     """Measure."""
     compared = stacks.readers()
     with pinning.tree(FILES) as tree:
-        results = rig.each(lambda stack: measure(stack, tree), compared * pinning.RUNS)
+        results = rig.repeated(lambda stack: measure(stack, tree), compared)
     rows, details = [], {}
-    for index, stack in enumerate(compared):
-        runs = results[index :: len(compared)]
+    for stack in compared:
+        runs = results[stack.name]
         details[stack.name] = list(map(asdict, runs))
         what = f"Files resident after reading 3x the cache, with no refresh asked for: {stack.name}"
         beside = f"{median(each.before for each in runs):.0f}% before"

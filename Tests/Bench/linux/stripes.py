@@ -32,7 +32,9 @@ def _pin(guest: rig.Rig) -> None:
     guest.shell("wait $pin")
 
 
-def measure(stack: stacks.Stack, tree: Path, names: tuple[str, ...] = (DEEP, PAGE_CACHE, SHALLOW, SPOILT)) -> dict:
+def measure(
+    stack: stacks.Stack, tree: Path, names: tuple[str, ...] = (DEEP, PAGE_CACHE, SHALLOW, SPOILT)
+) -> dict[str, float]:
     """Bytes a second. Where there are no pins, the file is read at random until the cache has it all."""
     limit = {} if stack.served else {"runtime": _SAMPLE_SECONDS}
     streams = {
@@ -68,12 +70,10 @@ def run() -> Report:
     """Measure."""
     compared = stacks.readers()
     with pinning.tree(FILES) as tree:
-        every = [*compared, None] * pinning.RUNS
-        results = rig.each(lambda stack: measure(stack, tree) if stack else bare_drives(), every)
-    runs = {
-        stack.name if stack else "bare": results[index :: len(compared) + 1] for index, stack in enumerate(every[:4])
-    }
-    fast, slow = (median(each[drive] for each in runs["bare"]) for drive in ("cache", "backing"))
+        runs = rig.repeated(
+            lambda stack: measure(stack, tree) if stack in compared else bare_drives(), [*compared, stacks.SLOW_ALONE]
+        )
+    fast, slow = (median(each[drive] for each in runs[stacks.SLOW_ALONE.name]) for drive in ("cache", "backing"))
     targets = {
         DEEP: (1.6, "the fast half alone", fast),
         PAGE_CACHE: (1.3, "the fast half alone", fast),

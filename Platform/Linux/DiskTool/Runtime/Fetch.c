@@ -7,6 +7,8 @@
 #include "Runtime/Fetch.h"
 #include "Common/Device.h"
 #include "Common/Refusal.h"
+#include "Runtime/Detach.h"
+#include "Runtime/Guard.h"
 #include "System/Activity.h"
 #include "System/State.h"
 #include "System/Visible.h"
@@ -139,7 +141,23 @@ MustMatch (IN CONST LIVE_BACKING *Live)
   return LiveBackingRead (Live->Name.Text, &Now) && LiveIsAttached (&Now) && !LiveWritesBack (&Now);
 }
 
-/** Only a write could drop the range from the cache, and we must not write. So the whole cache has to go. **/
+/** Only a write could drop one range from the cache, and we must not write. Always returns FALSE, with a refusal. **/
+STATIC BOOLEAN
+DropCache (IN CONST LIVE_BACKING *Live)
+{
+  int Lock = StateLock ();
+  LIVE_BACKING Now = *Live;
+  BOOLEAN Dropped = MustMatch (Live) && (DetachCache (&Now) || !LiveIsLinked (Live->Name.Text));
+
+  if (Dropped) {
+    GuardAll ();
+    GuardReportLoss (Live, "held an old copy of some data, so its cache was detached");
+  }
+
+  StateUnlock (Lock);
+  return REFUSE ("the cache of /dev/%s held an old copy of some data.", Live->Volume.Text);
+}
+
 STATIC BOOLEAN
 CheckAgainstBacking (IN CONST LIVE_BACKING *Live, IN int Volume, IN FETCH_RANGE Range)
 {
@@ -154,22 +172,13 @@ CheckAgainstBacking (IN CONST LIVE_BACKING *Live, IN int Volume, IN FETCH_RANGE 
   Outdated = (BcacheProbe (&File.Device, &Backing) == BcacheOk) && IsOutdated (Live, &Backing, Volume, Range) &&
              MustMatch (Live);
   FileDeviceClose (&File);
-  if (!Outdated) {
-    return TRUE;
-  }
-
-  SettingWrite (Live->Name.Text, "detach", "1");
-  Note (
-    "/dev/%s is running uncached, because its cache held an old copy of some data. The slow drive has all the data. "
-    "Run 'tiercache attach' to format the cache afresh.",
-    Live->Volume.Text);
-  return REFUSE ("the cache of /dev/%s held an old copy of some data, and was detached.", Live->Volume.Text);
+  return !Outdated || DropCache (Live);
 }
 
 STATIC FETCH_STATUS
 ReadRange (IN CONST LIVE_BACKING *Live, IN int Volume, IN FETCH_RANGE Range)
 {
-  WORD Errors = SettingRead (Live->Cache.Text, "io_errors");
+  UINT64 Errors = CacheErrors (Live->Name.Text);
   ACTIVITY Before = ActivityOf (Live->Volume.Text);
 
   if (Before.WritesUnderWay != 0) {
@@ -185,7 +194,7 @@ ReadRange (IN CONST LIVE_BACKING *Live, IN int Volume, IN FETCH_RANGE Range)
     return FetchFailed;
   }
 
-  if (!SettingIs (Live->Cache.Text, "io_errors", Errors.Text)) {
+  if (CacheErrors (Live->Name.Text) != Errors) {
     RefusalSet ("the fast drive failed a read of /dev/%s near byte %llu.", Live->Volume.Text, Range.Offset);
     return FetchCacheError;
   }

@@ -55,7 +55,7 @@ IsWanted (IN CONST REFETCH *Job)
 
   return LiveBackingRead (Job->Live.Name.Text, &Now) && (strcmp (Now.Volume.Text, Job->Live.Volume.Text) == 0) &&
          (strcmp (Now.Cache.Text, Job->Live.Cache.Text) == 0) && (Now.Mode == BcacheModeWritethrough) &&
-         SettingIs (Now.Cache.Text, "io_errors", "0") && !StateHas (StateFlag, FLAG_STOPPED) &&
+         (CacheErrors (Now.Name.Text) == 0) && !StateHas (StateFlag, FLAG_STOPPED) &&
          (ActivityOf (Now.Cache.Text).Written < Job->Limit);
 }
 
@@ -201,7 +201,7 @@ RefetchSurvey (IN LIVE_BACKINGS List)
 {
   pid_t Service = getpid ();
 
-  // However a child has ended, it gets no successor.
+  // A child that has crashed gets no successor.
   for (CHILD *Child = mChildren; Child < mChildren + MOST_CHILDREN; Child++) {
     if ((Child->Process > 0) && (waitpid (Child->Process, NULL, WNOHANG) != 0)) {
       StateRemove (StateRefetch, Child->Name.Text);
@@ -221,6 +221,7 @@ RefetchSurvey (IN LIVE_BACKINGS List)
     if (Child->Process == 0) {
       if ((prctl (PR_SET_PDEATHSIG, SIGTERM) == 0) && (getppid () == Service)) {
         Refetch (Live);
+        StateRemove (StateRefetch, Live->Name.Text);
       }
 
       _exit (0);
