@@ -71,7 +71,7 @@ def cold_report() -> Report:
     writeback = stacks.ours("writeback", hard_drive=True)
     pairs = [(stack, stacks.SLOW_ALONE) for stack in _compared()] + [(writeback, _ALONE_WITHOUT_WRITE_CACHE)]
     compared = [*_compared(), writeback, stacks.SLOW_ALONE, _ALONE_WITHOUT_WRITE_CACHE]
-    results = rig.repeated(measure_cold, compared, len(compared) * rig.RUNS)
+    results = rig.repeated(measure_cold, compared, seconds_apart=30)
     ratios = {stack.name: workloads.ratios(results[stack.name], results[alone.name]) for stack, alone in pairs}
     rows = [workloads.worst_row(stack.name, ratios[stack.name], f"the {alone.name}") for stack, alone in pairs]
     gains = workloads.ratios(results[writeback.name], results[stacks.SLOW_ALONE.name])
@@ -84,7 +84,7 @@ def cold_report() -> Report:
 
 def cached_rows() -> Sequence[Row]:
     """Beside the module alone."""
-    results = rig.repeated(measure_cached, [*_compared(), stacks.SLOW_ALONE], 4)
+    results = rig.repeated(measure_cached, [*_compared(), stacks.SLOW_ALONE])
 
     def rate(stack: stacks.Stack, name: str) -> float:
         return median(workloads.score(run, name) for run in results[stack.name])

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -164,9 +164,16 @@ def each(measure: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outc
 
 
 def repeated(
-    measure: Callable[[Stack], Outcome], compared: Sequence[Stack], at_once: int = _AT_ONCE
+    measure: Callable[[Stack], Outcome], compared: Sequence[Stack], seconds_apart: float | None = None
 ) -> dict[str, list[Outcome]]:
-    """Several runs of each stack, by its name, each on a guest of its own. The stacks of one run start together."""
-    with ThreadPoolExecutor(at_once) as pool:
-        outcomes = list(pool.map(measure, [*compared] * RUNS))
-    return {stack.name: outcomes[index :: len(compared)] for index, stack in enumerate(compared)}
+    """Several runs of each stack, by its name, each on a guest of its own.
+
+    The stacks of one run start together. Runs follow each other, or overlap if they are `seconds_apart`.
+    """
+    with ThreadPoolExecutor(len(compared) * RUNS) as pool:
+        runs = []
+        for _ in range(RUNS):
+            if runs:
+                wait(runs[-1], seconds_apart)
+            runs.append([pool.submit(measure, stack) for stack in compared])
+    return {stack.name: [run[index].result() for run in runs] for index, stack in enumerate(compared)}

@@ -52,7 +52,7 @@ def measure(stack: stacks.Stack) -> Cost:
 
 def run() -> Report:
     """Measure."""
-    [runs] = rig.repeated(measure, [stacks.ours("writethrough")]).values()
+    [runs] = rig.repeated(measure, [stacks.ours("writethrough")], seconds_apart=75).values()
     cost = {name: median(getattr(each, name) for each in runs) for name in vars(runs[0])}
     rows = [
         Row.at_most(1, "The service's CPU time under load", "one emulated core", cost["cpu_percent"], "%"),

@@ -21,6 +21,6 @@ def measure(stack: stacks.Stack) -> float:
 def run() -> Report:
     """Measure."""
     what = f"Hits with a working set of {PERCENT}% of the cache"
-    results = rig.repeated(measure, stacks.readers())
+    results = rig.repeated(measure, stacks.readers(), seconds_apart=60)
     rows = [Row.at_least(99, f"{what}: {name}", "the bytes read", median(hits), "%") for name, hits in results.items()]
     return Report(rows, details=results)

@@ -10,6 +10,8 @@ from Bench.report import Plot, Report, Row
 from tiercache import process
 
 Runs = Sequence[Sequence[Measurement]]
+# Random writes need the most CPU, so no two runs make them at once.
+_SECONDS_APART = 90
 _LEAST_RATIO = 0.95
 _LEAST_DEEP_RATIO = 1.25
 
@@ -83,10 +85,10 @@ def _rows(results: Mapping[str, Runs], every: Mapping[str, Mapping[str, float]],
 
 
 def run() -> Report:
-    """Measure one run at a time: more guests would wait for the CPU, and not for their drives."""
+    """Measure."""
     compared = [*stacks.readers(), stacks.ours("writeback"), stacks.SLOW_ALONE]
     bare = calibration.measure()
-    results = rig.repeated(_measure, compared, len(compared))
+    results = rig.repeated(_measure, compared, _SECONDS_APART)
     every = {stack.name: ratios(results[stack.name], results[stacks.SLOW_ALONE.name]) for stack in compared[:-1]}
     details = {
         "scale": model.SCALE,

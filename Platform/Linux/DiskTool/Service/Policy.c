@@ -79,6 +79,18 @@ Latency (IN POLICY_FLOW Flow)
 }
 
 STATIC double
+WriteDepth (IN CONST POLICY_COUNTERS *Span)
+{
+  return Ratio (Span->FastWrite.Milliseconds, Span->Milliseconds);
+}
+
+STATIC double
+WritePace (IN CONST POLICY_COUNTERS *Span)
+{
+  return Ratio (Span->FastWrite.Sectors, Span->Milliseconds);
+}
+
+STATIC double
 HitShare (IN CONST POLICY_COUNTERS *Span)
 {
   return Ratio (Span->FastRead.Sectors, Span->FastRead.Sectors + Span->SlowRead.Sectors);
@@ -109,7 +121,7 @@ STATIC VOID
 Choose (IN OUT POLICY *Policy, IN POLICY_CHOICE Choice)
 {
   Policy->Choice = Choice;
-  Policy->Pace = Ratio (Policy->Spell.FastWrite.Sectors, Policy->Spell.Milliseconds);
+  Policy->Pace = MAX (WritePace (&Policy->Spell), WritePace (&Policy->Window));
   Policy->Spell = mNothing;
   Policy->Pause = 0;
   Policy->Futile = FALSE;
@@ -128,28 +140,27 @@ STATIC BOOLEAN
 JudgeAdmitting (IN OUT POLICY *Policy, IN BOOLEAN FastIsWorking)
 {
   CONST POLICY_COUNTERS *Window = &Policy->Window;
+  POLICY_COUNTERS *Spell = &Policy->Spell;
+  BOOLEAN Pressed = WriteDepth (Window) >= PRESSURE_DEPTH;
 
   // A request is counted only when it ends.
-  if ((Window->FastWrite.Requests == 0) && FastIsWorking) {
+  if (
+    ((Window->FastWrite.Requests == 0) && FastIsWorking) ||
+    (Pressed && (Caches (Policy, Window->FastWrite.Sectors) < WINDOW))) {
     return FALSE;
   }
 
-  if (Ratio (Window->FastWrite.Milliseconds, Window->Milliseconds) < PRESSURE_DEPTH) {
-    Policy->Spell = mNothing;
-    return TRUE;
-  }
-
-  if (Caches (Policy, Window->FastWrite.Sectors) < WINDOW) {
-    return FALSE;
-  }
-
-  // Nobody waits for a promotion, so those of a cold cache do no harm however long their queue is.
-  Add (&Policy->Spell, Window);
-  if (HoldsUpWrites (Window)) {
+  Add (Spell, Window);
+  if (Pressed && HoldsUpWrites (Window)) {
     Choose (Policy, PolicyPassForWrites);
-  } else if (
-    (Caches (Policy, Policy->Spell.FastWrite.Sectors) >= Policy->Allowance) && (HitShare (Window) >= NOTABLE_SHARE)) {
-    Choose (Policy, PolicyPassForReads);
+  } else if (WriteDepth (Window) < BUSY_DEPTH) {
+    *Spell = mNothing;
+  } else if (Caches (Policy, Spell->FastWrite.Sectors) >= Policy->Allowance) {
+    // Nobody waits for a promotion, so those of a cold cache do no harm however long their queue is.
+    Choose (
+      Policy,
+      ((WriteDepth (Spell) >= PRESSURE_DEPTH) && (HitShare (Spell) >= NOTABLE_SHARE)) ? PolicyPassForReads
+                                                                                      : PolicyAdmit);
   }
 
   return TRUE;

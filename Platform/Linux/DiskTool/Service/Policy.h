@@ -43,7 +43,7 @@ typedef struct {
   UINT64 CacheSectors;
   POLICY_COUNTERS Last;
   POLICY_COUNTERS Window; ///< Since the last judgement.
-  POLICY_COUNTERS Spell;  ///< Since the fast drive came under pressure, or since requests began to pass by.
+  POLICY_COUNTERS Spell;  ///< Since the last choice, or since the fast drive last rested from writing.
   double Pace;            ///< Sectors a millisecond that the fast drive wrote under pressure.
   double Pause;           ///< The share of the cache that it could have written since the load became light.
   double Allowance;       ///< The share of the cache that may be promoted under pressure, in one round.
