@@ -210,6 +210,18 @@ def test_reads_end_the_passing_by_that_writes_began(program):
         assert loop.admits
 
 
+def test_a_new_working_set_ends_the_passing_by_that_reads_began(program):
+    with Loop(program, Pair()) as loop:
+        loop.cached = model.REAL_CACHE_SIZE
+        for _ in range(30):
+            loop.read(64e9)
+        assert not loop.admits
+        loop.cached = 0
+        for _ in range(40):
+            loop.read(20e9)
+        assert loop.admits
+
+
 def test_a_launch_is_promoted_whole_among_hits(program):
     with Loop(program, Pair()) as loop:
         loop.cached = 400e6

@@ -12,7 +12,8 @@
 #define WINDOW          (1.0 / 512) ///< One judgement needs this much, so a shorter burst is always admitted.
 #define LEAST_ALLOWANCE (1.0 / 64)
 #define MOST_ALLOWANCE  (1.0 / 4)
-#define PAUSE           (1.0 / 64) ///< A load has ended once it has been light for as long as writing this would take.
+#define PAUSE_OF_WRITES (1.0 / 64) ///< A load has ended once it has been light for as long as writing this would take.
+#define PAUSE_OF_READS  (1.0 / 32)
 #define HIT_SAMPLE      (1.0 / 4) ///< This passes by before the hits are compared with those before the last promotions.
 #define RETRY_WRITES    1.0       ///< This passes by before the fast drive is tried again.
 #define RETRY_READS     4.0
@@ -103,11 +104,17 @@ Demand (IN CONST POLICY_COUNTERS *Span)
   return Span->SlowRead.Sectors + Span->SlowWrite.Sectors;
 }
 
+STATIC double
+WriteShare (IN CONST POLICY_COUNTERS *Span)
+{
+  return Ratio (Span->SlowWrite.Sectors, Demand (Span));
+}
+
 /** An admitted write goes to both drives at once, and ends with the later one. **/
 STATIC BOOLEAN
 HoldsUpWrites (IN CONST POLICY_COUNTERS *Span)
 {
-  return (Ratio (Span->SlowWrite.Sectors, Demand (Span)) >= NOTABLE_SHARE) &&
+  return (WriteShare (Span) >= NOTABLE_SHARE) &&
          (Latency (Span->FastWrite) > LATENCY_MARGIN * Latency (Span->SlowWrite));
 }
 
@@ -199,21 +206,25 @@ JudgePassing (IN OUT POLICY *Policy)
 {
   CONST POLICY_COUNTERS *Window = &Policy->Window;
   BOOLEAN ForWrites = Policy->Choice == PolicyPassForWrites;
-  double Protected = ForWrites ? Ratio (Window->SlowWrite.Sectors, Demand (Window)) : HitShare (Window);
   double Capacity = Policy->Pace * Ratio (Window->Milliseconds, Policy->CacheSectors);
-  double Passed = Caches (Policy, Demand (Window));
-  BOOLEAN LoadHasEnded;
+  BOOLEAN Light = Caches (Policy, Demand (Window)) < LIGHT_SHARE * Capacity;
+  BOOLEAN Ended;
 
   if (Capacity < 2 * WINDOW) {
     return FALSE;
   }
 
   Add (&Policy->Spell, Window);
-  Policy->Pause = (Passed < LIGHT_SHARE * Capacity) ? Policy->Pause + Capacity : 0;
-  LoadHasEnded = (Policy->Pause >= PAUSE) || ((Passed > 0) && (Protected < FADED_SHARE));
+  Policy->Pause = (Light || (!ForWrites && (HitShare (Window) < FADED_SHARE))) ? Policy->Pause + Capacity : 0;
+  if (ForWrites) {
+    // The pace may have been that of a bad moment, so it is measured again now and then.
+    Ended = (Policy->Pause >= PAUSE_OF_WRITES) || ((Demand (Window) != 0) && (WriteShare (Window) < FADED_SHARE)) ||
+            (Caches (Policy, Demand (&Policy->Spell)) >= RETRY_WRITES);
+  } else {
+    Ended = Policy->Pause >= PAUSE_OF_READS;
+  }
 
-  // The pace may have been that of a bad moment, so it is measured again now and then.
-  if (LoadHasEnded || (ForWrites && (Caches (Policy, Demand (&Policy->Spell)) >= RETRY_WRITES))) {
+  if (Ended) {
     ForgetLoad (Policy);
   } else if (!ForWrites) {
     ReviewPromotions (Policy);

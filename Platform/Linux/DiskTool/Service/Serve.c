@@ -17,8 +17,10 @@
 #include "System/Alerts.h"
 #include "System/State.h"
 
+#include <link.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 /// For what raises no event: a SATA or SCSI reset, a drive's health, the last dirty data written back.
 #define SURVEY_MILLISECONDS 60000
@@ -49,6 +51,22 @@ Survey (VOID)
   free (List.Items);
 }
 
+/** Brings the part of a program or library that comes from its file into memory, and keeps it there. **/
+STATIC int
+LoadForGood (IN struct dl_phdr_info *Object, IN UINTN Size, IN VOID *Unused)
+{
+  (VOID) Size;
+  (VOID) Unused;
+  for (UINTN Index = 0; Index < Object->dlpi_phnum; Index++) {
+    if (Object->dlpi_phdr[Index].p_type == PT_LOAD) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers.
+      mlock ((VOID *)(Object->dlpi_addr + Object->dlpi_phdr[Index].p_vaddr), Object->dlpi_phdr[Index].p_filesz);
+    }
+  }
+
+  return 0;
+}
+
 VOID
 Serve (VOID)
 {
@@ -59,8 +77,11 @@ Serve (VOID)
     return;
   }
 
-  // The disk that this program came from may be the one that fails.
-  mlockall (MCL_CURRENT);
+  // The disk that this program came from may be the one that fails. Other commands' buffers are never touched, and
+  // take no memory unless they share a huge page with ours.
+  prctl (PR_SET_THP_DISABLE, 1, 0, 0, 0);
+  mlockall (MCL_CURRENT | MCL_ONFAULT);
+  dl_iterate_phdr (LoadForGood, NULL);
   EventsWakeOn (SteerOpen ());
   EventsWakeOn (KernelLogOpen ());
   EventsWakeOn (LuksOpen ());
