@@ -51,6 +51,22 @@ Survey (VOID)
   free (List.Items);
 }
 
+/** Like EventsWait(). Steering is due far more often than anything else, so nothing else is looked at for its sake. **/
+STATIC BOOLEAN
+SteerUntil (IN INT64 Deadline)
+{
+  INT64 Due;
+
+  do {
+    Due = SteerTick ();
+    if (EventsWait (MIN (Due, Deadline))) {
+      return TRUE;
+    }
+  } while ((Due < Deadline) && (SystemMilliseconds () >= Due));
+
+  return FALSE;
+}
+
 /** Brings the part of a program or library that comes from its file into memory, and keeps it there. **/
 STATIC int
 LoadForGood (IN struct dl_phdr_info *Object, IN UINTN Size, IN VOID *Unused)
@@ -73,15 +89,15 @@ Serve (VOID)
   INT64 NextSurvey = 0;
   INT64 Rested = 0;
 
-  if (!EventsOpen ()) {
-    return;
-  }
-
   // The disk that this program came from may be the one that fails. Other commands' buffers are never touched, and
   // take no memory unless they share a huge page with ours.
   prctl (PR_SET_THP_DISABLE, 1, 0, 0, 0);
   mlockall (MCL_CURRENT | MCL_ONFAULT);
   dl_iterate_phdr (LoadForGood, NULL);
+  if (!EventsOpen ()) {
+    return;
+  }
+
   EventsWakeOn (SteerOpen ());
   EventsWakeOn (KernelLogOpen ());
   EventsWakeOn (LuksOpen ());
@@ -89,7 +105,6 @@ Serve (VOID)
   StateWrite (StateFlag, FLAG_SERVING, "");
   for (;;) {
     INT64 Due;
-    INT64 Steered;
     INT64 Compared;
     BOOLEAN News = KernelLogRead ();
 
@@ -102,9 +117,7 @@ Serve (VOID)
     }
 
     Due = RefreshTick ();
-    Steered = SteerTick ();
-    Due = MIN (MIN (Due, Steered), Compared);
-    if (EventsWait (MIN (Due, NextSurvey))) {
+    if (SteerUntil (MIN (MIN (Due, Compared), NextSurvey))) {
       NextSurvey = Rested;
     }
   }

@@ -6,6 +6,7 @@
 
 #include "Service/Steer.h"
 #include "Common/Device.h"
+#include "Service/Events.h"
 #include "Service/Policy.h"
 #include "System/State.h"
 
@@ -279,19 +280,6 @@ SteerSurvey (IN LIVE_BACKINGS List)
   ReleaseOthers ();
 }
 
-STATIC BOOLEAN
-HoldsChanged (VOID)
-{
-  UINT8 Events[SIZE_4KB];
-  BOOLEAN Changed = FALSE;
-
-  while (read (mHoldEvents, Events, sizeof (Events)) > 0) {
-    Changed = TRUE;
-  }
-
-  return Changed;
-}
-
 INT64
 SteerTick (VOID)
 {
@@ -299,9 +287,11 @@ SteerTick (VOID)
   STATIC INT64 BusyUntil;
   STATIC INT64 NextCheck;
   INT64 Now = SystemMilliseconds ();
-  BOOLEAN Changed = HoldsChanged ();
   BOOLEAN Check = Now >= NextCheck;
   BOOLEAN Any = FALSE;
+
+  // An event that is left unread brings the caller back at once.
+  BOOLEAN Changed = (Now < Due) && EventsDrain (mHoldEvents);
 
   for (STEERED *Volume = mVolumes; Volume < mVolumes + mCount; Volume++) {
     POLICY_COUNTERS Totals;
