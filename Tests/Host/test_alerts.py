@@ -13,6 +13,11 @@ from tiercache.volume import lost_files
 
 NAME = "0607-0809-0a0b0c0d0e0f"
 KEPT = "var/lib/tiercache/service"
+WAITING_CACHE = {
+    "run/tiercache/offered/set": "vdc",
+    "sys/class/block/vdc/dev": "254:32",
+    "run/udev/data/b254:32": "E:ID_FS_TYPE=bcache\n",
+}
 
 
 @pytest.fixture
@@ -70,6 +75,7 @@ def test_a_drives_health_is_told_once(machine, run, monkeypatch):
         ({f"{BACKING}/state": "dirty", f"{BACKING}/writeback_running": "0"}, "Write-back is halted"),
         ({f"{BACKING}/io_disable": "1"}, "cut the volume off"),
         ({"sys/devices/block/vdb/bcache/running": "0"}, "waits for its fast drive"),
+        (WAITING_CACHE, "slow drive has not appeared"),
         ({"run/tiercache/problems/uuid": "It was not started."}, "It was not started."),
     ],
 )

@@ -141,13 +141,17 @@ def _failed_volume(volume: sysfs.Volume, slow: Device, *, system: bool) -> Volum
     return report
 
 
-def _other_problems(*, any_running: bool) -> Iterator[str]:
+def _other_problems(running: list[sysfs.Volume]) -> Iterator[str]:
     """What concerns no one running volume."""
     for device in sysfs.waiting_backings():
         yield f"The volume on /dev/{device.name} is not running: it waits for its fast drive."
-    unwatched = sysroot.path("/run/systemd/system").exists() and not sysroot.path("/run/tiercache/serving").exists()
-    if any_running and unwatched:
-        yield f"Nothing watches the drives. Run `{users.sudo()}systemctl start tiercache.service`."
+    # The old cache of an uncached volume waits too, but for nothing.
+    for device in sysfs.waiting_caches() if all(volume.has_cache for volume in running) else []:
+        yield f"/dev/{device.name} is the fast drive of a volume whose slow drive has not appeared."
+    if running and sysroot.path("/run/systemd/system").exists() and not sysroot.path("/run/tiercache/serving").exists():
+        is_off = "tiercache.off" in sysroot.text("/proc/cmdline").split()
+        remedy = "Restart without tiercache.off" if is_off else f"Run `{users.sudo()}systemctl start tiercache.service`"
+        yield f"Nothing watches the drives. {remedy}."
 
 
 def is_repeated(alert: alerts.Alert, volumes: list[VolumeReport]) -> bool:
@@ -178,7 +182,7 @@ def gather(*, name_files: bool = True) -> Report:
         _failed_volume(each, slow, system=each.name in system) for each, slow in sysfs.without_slow_drive().items()
     )
     raised = alerts.current(running, name_files=name_files)
-    others = [*unstarted, *_other_problems(any_running=bool(running))]
+    others = [*unstarted, *_other_problems(running)]
     problems = [f"{volume['device']}: {warning}" for volume in volumes for warning in volume["warnings"]]
     problems += (alert["message"] for alert in raised if not is_repeated(alert, volumes))
     return {

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from tiercache.errors import TierCacheError
-from tiercache.system import devices
+from tiercache.system import devices, sysroot
 from tiercache.system.devices import Device
 
 
@@ -81,6 +81,18 @@ def without_slow_drive() -> dict[Volume, Device]:
 def waiting_backings() -> list[Device]:
     """Slow drives that the kernel holds, and whose volume waits for its cache."""
     return [device for device in devices.named("*") if device.text("bcache/running") == "0"]
+
+
+def waiting_caches() -> list[Device]:
+    """Fast drives that udev has found, and that tiercache-disk keeps from the kernel until their slow drive comes."""
+    records = sorted(sysroot.path("/run/tiercache/offered").glob("*"))
+    offered = dict.fromkeys(Device(sysroot.text(f"/run/tiercache/offered/{record.name}")) for record in records)
+    return [
+        device
+        for device in offered
+        if not (device.folder / "bcache").exists()
+        and "E:ID_FS_TYPE=bcache" in sysroot.text(f"/run/udev/data/b{device.text('dev')}").splitlines()
+    ]
 
 
 def choose(name: str | None) -> Volume:
