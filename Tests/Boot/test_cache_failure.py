@@ -61,6 +61,8 @@ def test_in_writethrough_mode_the_volume_runs_on_and_the_old_contents_are_never_
     assert "runs on uncached" in warning
     assert ("tiercache rescue-image" in warning, "boot" in warning) == (has_esp, has_esp)
 
+    assert "has lost its cache" in rig.shell.run("tiercache-disk set-mode /dev/bcache? writearound", check=False).output
+
     # The kernel still takes the backing for clean, and would attach the cache as it is.
     rig.shell.run(f"{RETURN}\ntiercache-disk register /dev/disk/cache")
     assert rig.sysfs("cache", "nbuckets") == ""

@@ -93,6 +93,31 @@ def test_a_cache_that_fails_a_write_is_given_up_for_good(rig):
     assert (rig.is_attached(), rig.reads_whole("file")) == (False, True)
 
 
+@soak
+def test_a_bad_sector_under_data_that_was_once_dirty_costs_nothing(rig):
+    """Linux does not journal its write-back, so a warm start would find that data dirty again."""
+    rig.run(HOLD_DIRTY_DATA)
+    rig.write("file", 512)
+    rig.run("tiercache-disk set-mode $volume writethrough")
+    rig.restart()
+    rig.fast.spoil("file", 100)
+    assert (rig.setting("dirty_data"), rig.reads_whole("file")) == ("0.0k", True)
+
+
+@soak
+def test_a_cache_that_vanished_is_erased_when_it_is_named_and_meanwhile_a_luks_change_is_told(rig):
+    rig.run(SEEN)
+    rig.write("file", 512)
+    rig.cache("file")
+    rig.run(f"{remove('fast')}; alert cache-lost; {write_header('new')}")
+    assert "was not erased" in rig.text("alert cache-keys")
+    assert "name its drive with --cache" in rig.text(f"{DETACH} --dry-run")
+    rig.run("echo 1 >/sys/bus/pci/rescan; await '[ $(ls /dev/nvme*n1 | wc -l) = 2 ]'")
+    assert rig.fast.places("<file ")
+    rig.run(f"{DETACH} --cache /dev/$fast; idle")
+    assert (rig.fast.places("<file "), rig.alerts(), rig.on_disk()) == ([], [], (NONE, False))
+
+
 def sectors_on_slow_drive(rig, name):
     return len(rig.slow.places(f"<{name} "))
 
@@ -107,7 +132,7 @@ def test_all_but_an_unreadable_dirty_sector_reaches_the_slow_drive(rig):
     assert "Everything else is on the slow drive" in told
     assert (sectors_on_slow_drive(rig, "file"), rig.slow.places("<file 1001>")) == (2047, [])
     (place,) = rig.slow.places("<file 1000>")
-    assert rig.text("cat /var/lib/tiercache/service/lost/*") == f"{place + 512 - service_rig.DATA_OFFSET} 512"
+    assert rig.text("cat /var/lib/tiercache/service/unreadable/*") == f"{place + 512 - service_rig.DATA_OFFSET} 512"
     assert (rig.mode(), rig.alerts()) == ("writethrough", ["cache-mode", "unreadable"])
 
     errors = rig.cache_errors()
@@ -129,14 +154,14 @@ def test_all_but_an_unreadable_dirty_sector_reaches_the_slow_drive(rig):
 def test_unreadable_dirty_data_outlasts_a_restart_and_is_not_given_up_unasked(rig):
     rig.run(HOLD_DIRTY_DATA)
     rig.write("file", 2048)
-    for sector in (3, 4, 1001):
+    for sector in range(3, 2048, 100):
         rig.fast.spoil("file", sector)
     rig.stop_service()
     rig.run("echo 0 >$bcache/writeback_delay; echo 1 >$bcache/writeback_running")
     rig.run("await '[ $(cat $bcache/io_errors) -gt 70 ]'; echo 1 >$bcache/writeback_delay")
     rig.restart()
-    assert rig.text("alert unreadable; idle").startswith("1536 bytes")
-    assert sectors_on_slow_drive(rig, "file") == 2045
+    assert rig.text("alert unreadable; idle").startswith(f"{21 * 512} bytes")
+    assert sectors_on_slow_drive(rig, "file") == 2048 - 21
     assert (rig.run(DETACH, check=False).exit_code, rig.is_attached()) == (1, True)
 
     rig.fast.heal()

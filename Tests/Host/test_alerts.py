@@ -120,10 +120,10 @@ def test_lost_data_is_followed_through_a_partition_and_a_mapping(machine, monkey
 
 def test_other_users_are_not_told_the_names_of_files(machine, run, monkeypatch):
     machine.write(f"{KEPT}/alerts/{NAME}.unreadable", "Some cannot be read.")
-    machine.write(f"{KEPT}/lost/{NAME}", "512 512\n")
+    machine.write(f"{KEPT}/unreadable/{NAME}", "512 512\n")
     monkeypatch.setattr(lost_files, "find", lambda *_: {"files": ["/home/a\nb"], "elsewhere": []})
     assert "File         /home/a" in run("status")[1]
     assert "\nb" not in run("status")[1]
-    assert (machine.root / f"var/lib/tiercache/lost-files/{NAME}.json").stat().st_mode & 0o077 == 0
+    assert [file.stat().st_mode & 0o077 for file in machine.root.glob("var/lib/tiercache/lost-files/*")] == [0]
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     assert "/home" not in run("status")[1]

@@ -10,8 +10,6 @@ KEPT = "/var/lib/tiercache/service"
 # The service brings the first folder's alerts into the second at its start. A failing disk can leave only the second.
 _FOLDERS = (f"{KEPT}/alerts", "/run/tiercache/alerts")
 _ABOUT_LOST_DATA = ("unreadable", "data-lost")
-# The first six bytes of a backing's UUID change when it runs without its cache.
-_LASTING_PART = slice(len("00000000-0000-"), None)
 
 
 class Alert(TypedDict):
@@ -24,21 +22,15 @@ class Alert(TypedDict):
     affected: lost_files.Affected | None
 
 
-def kept_name(volume: sysfs.Volume) -> str:
-    """The name of the volume's records."""
-    return volume.uuid[_LASTING_PART]
-
-
-def affected(volume: sysfs.Volume) -> lost_files.Affected | None:
+def affected(volume: sysfs.Volume, topic: str) -> lost_files.Affected | None:
     """What lies on the ranges that the service could not read, if it has found any."""
-    name = kept_name(volume)
-    ranges = sysroot.text(f"{KEPT}/lost/{name}")
-    return lost_files.remembered(volume, name, ranges) if ranges and users.is_root() else None
+    ranges = sysroot.text(f"{KEPT}/{topic}/{volume.lasting_name}")
+    return lost_files.remembered(volume, ranges) if ranges and users.is_root() else None
 
 
 def current(volumes: list[sysfs.Volume], *, name_files: bool) -> list[Alert]:
     """Oldest first. Naming the files takes a walk through their file system, the first time."""
-    by_name = {kept_name(volume): volume for volume in volumes}
+    by_name = {volume.lasting_name: volume for volume in volumes}
     found: dict[str, Alert] = {}
     for folder in _FOLDERS:
         for file in sysroot.path(folder).glob("[!.]*"):
@@ -50,7 +42,9 @@ def current(volumes: list[sysfs.Volume], *, name_files: bool) -> list[Alert]:
                     "message": message,
                     "raised": datetime.fromtimestamp(file.stat().st_mtime).astimezone().isoformat(timespec="seconds"),
                     "device": f"/dev/{volume.name}" if volume else None,
-                    "affected": affected(volume) if volume and name_files and topic in _ABOUT_LOST_DATA else None,
+                    "affected": affected(volume, topic)
+                    if volume and name_files and topic in _ABOUT_LOST_DATA
+                    else None,
                 }
     return sorted(found.values(), key=lambda alert: alert["raised"])
 

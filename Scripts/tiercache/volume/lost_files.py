@@ -1,6 +1,7 @@
 """Find the files that lie on ranges of a volume, through its partitions, LVM and LUKS."""
 
 import fcntl
+import hashlib
 import json
 import os
 import stat
@@ -13,6 +14,7 @@ from tiercache import files, process
 from tiercache.errors import TierCacheError
 from tiercache.system import devices, mounts, sysroot
 from tiercache.system.devices import Device
+from tiercache.volume.sysfs import Volume
 
 _SECTOR = 512
 _FS_IOC_FIEMAP = 0xC020660B
@@ -134,12 +136,12 @@ def find(volume: Device, ranges: list[range]) -> Affected:
     return found
 
 
-def remembered(volume: Device, name: str, listing: str) -> Affected:
+def remembered(volume: Volume, listing: str) -> Affected:
     """For lines of offset and length. The first answer is kept, because a file that is restored moves elsewhere."""
-    record = f"/var/lib/tiercache/lost-files/{name}.json"
+    key = hashlib.sha256(f"{volume.lasting_name} {listing}".encode()).hexdigest()[:32]
+    record = f"/var/lib/tiercache/lost-files/{key}.json"
     with suppress(ValueError):
-        if (earlier := json.loads(sysroot.text(record)))["ranges"] == listing:
-            return cast(Affected, earlier["affected"])
+        return cast(Affected, json.loads(sysroot.text(record)))
     numbers = (map(int, line.split()) for line in listing.splitlines())
     try:
         found = find(volume, [range(offset, offset + length) for offset, length in numbers])
@@ -148,6 +150,5 @@ def remembered(volume: Device, name: str, listing: str) -> Affected:
     # It may be found later in a file system that is not mounted now. The disk for the record may be the failing one.
     if found["files"]:
         with suppress(OSError):
-            content = json.dumps({"ranges": listing, "affected": found}).encode()
-            files.replace(sysroot.path(record), content, files.PRIVATE)
+            files.replace(sysroot.path(record), json.dumps(found).encode(), files.PRIVATE)
     return found

@@ -32,6 +32,11 @@ class Volume(Device):
         return self.get("backing_dev_uuid")
 
     @property
+    def lasting_name(self) -> str:
+        """Names the service's records. The UUID's first six bytes change when the volume runs without its cache."""
+        return self.uuid[len("00000000-0000-") :]
+
+    @property
     def mode(self) -> str:
         """The kernel's name for it."""
         match = re.search(r"\[(\w+)\]", self.get("cache_mode"))

@@ -253,7 +253,8 @@ StartSet (IN CONST HAND_OFF_TABLE *Table, IN OUT VISIBLE *Visible, IN CONST UINT
     }
 
     Backings[Entry - Table->Volumes] = Backing;
-    Starts[Count] = (START){ .Backing = Backing, .Verified = FirmwareVerified (Entry, Own) };
+    Starts[Count] =
+      (START){ .Backing = Backing, .Verified = FirmwareVerified (Entry, Own) && (Entry->DirtyBytes == 0) };
 
     // A backing can have left the set since firmware saw it.
     if ((Count > 0) && (Own != Cache)) {

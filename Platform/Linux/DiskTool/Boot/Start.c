@@ -35,7 +35,9 @@ RegisterBacking (IN CONST BCACHE_MEMBER *Backing)
   }
 
   if (KernelRegister (Name.Text) && BcacheNeedsCache (Backing) && LiveBackingRead (Name.Text, &Live)) {
+    GuardLiftErrorLimits (&Live);
     WritebackTune (&Live);
+    WritebackCrawl (&Live);
   }
 }
 
@@ -141,8 +143,10 @@ Finish (IN CONST START *Starts, IN UINTN Count)
 
   for (CONST START *Start = Starts; Start < Starts + Count; Start++) {
     if (LiveBackingRead (MemberName (Start->Backing).Text, &Live) && LiveIsAttached (&Live)) {
-      BOOLEAN Flushed = KernelFlush (Live.Volume.Text) && KernelFlush (Live.Cache.Text);
+      BOOLEAN Flushed;
 
+      GuardLiftErrorLimits (&Live);
+      Flushed = KernelFlush (Live.Volume.Text) && KernelFlush (Live.Cache.Text);
       StateWrite (StateAttached, Live.Uuid.Text, (Flushed && Start->Checked) ? ATTACHED_CHECKED : "");
     }
   }

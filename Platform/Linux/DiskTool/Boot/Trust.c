@@ -28,18 +28,20 @@ IsHeld (IN CONST BCACHE_MEMBER *Member)
 
 /** Returns BcacheOk for a sound cache that lists the backing. One in use cannot be examined, and may list it. **/
 STATIC BCACHE_STATUS
-Examine (IN CONST BCACHE_MEMBER *Cache, IN CONST BCACHE_MEMBER *Backing)
+Examine (IN CONST BCACHE_MEMBER *Cache, IN CONST BCACHE_MEMBER *Backing, OUT UINT64 *DirtyBytes)
 {
   BCACHE_FIGURES Figures;
   BCACHE_MAP *Map;
   BCACHE_STATUS Status;
 
+  *DirtyBytes = 0;
   if (IsHeld (Cache)) {
     return BcacheOk;
   }
 
   Status = BcacheOpenMap (&gLibraryServices, Cache, Backing, 0, &Figures, &Map);
   BcacheCloseMap (Map);
+  *DirtyBytes = Figures.DirtyBytes;
 
   // What is beyond our limits may be within the kernel's.
   return BcacheIsBeyondUs (Status) ? BcacheOk : (Figures.Doubt != BcacheOk) ? Figures.Doubt : Status;
@@ -50,6 +52,7 @@ Choose (IN CONST BCACHE_MEMBER *Cache, IN BOOLEAN CacheHasRun, IN CONST START *S
 {
   CONST BCACHE_MEMBER *Backing = Start->Backing;
   UINT64 Stamp = Backing->Sequence;
+  UINT64 Revived;
 
   if (Start->Running) {
     return StartCold;
@@ -67,7 +70,9 @@ Choose (IN CONST BCACHE_MEMBER *Cache, IN BOOLEAN CacheHasRun, IN CONST START *S
     return StartCold;
   }
 
-  return (Start->Verified || (Examine (Cache, Backing) == BcacheOk)) ? StartWarm : StartCold;
+  // Replay revives dirty keys after writeback mode. Linux would never clean them, nor read them from the slow drive.
+  return (Start->Verified || ((Examine (Cache, Backing, &Revived) == BcacheOk) && (Revived == 0))) ? StartWarm
+                                                                                                   : StartCold;
 }
 
 /** Mends what a power cut can leave in writeback mode, and the kernel would not notice. **/
@@ -136,7 +141,8 @@ EmptyAndRestoreName (IN OUT BCACHE_MEMBER *Cache, IN CONST START *Starts, IN UIN
 STATIC BCACHE_STATUS
 LeaveOldSlot (IN CONST BCACHE_MEMBER *Cache, IN OUT START *Start)
 {
-  BCACHE_STATUS Status = Examine (Cache, Start->Backing);
+  UINT64 Unused;
+  BCACHE_STATUS Status = Examine (Cache, Start->Backing, &Unused);
 
   if (
     (Status == BcacheOk) && !Start->Running && (Start->Backing->State == BcacheStateStale) &&

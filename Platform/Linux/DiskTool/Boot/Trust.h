@@ -19,7 +19,7 @@ typedef enum {
 /// One backing that is to start with a cache.
 typedef struct {
   BCACHE_MEMBER *Backing;
-  BOOLEAN Verified; ///< Firmware has verified the cache for it at this boot.
+  BOOLEAN Verified; ///< Firmware has verified the cache for it at this boot, and found nothing dirty.
   //
   // Found out on the way.
   //

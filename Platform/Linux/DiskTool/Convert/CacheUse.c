@@ -13,15 +13,37 @@
 
 CONST UINT8 gEraseMark[MAX_BLOCK_SIZE] = "TierCache was erasing this cache. Nothing on it is needed.\n";
 
-/** A detach clears the backing's set UUID. The label that both were given still pairs them. **/
+/**
+  A detach clears the backing's set UUID. The label that both were given still pairs them. A cache that failed before
+  Linux could strike the backing out also still lists it.
+**/
 STATIC BOOLEAN
 WasDetachedFrom (IN CONST JOB *Job)
 {
   CONST BCACHE_MEMBER *Backing = &Job->BackingMember;
+  UINT8 Listed[BCACHE_UUID_SIZE];
 
   return JobHasVolume (Job) && (Backing->State == BcacheStateNone) &&
-         IsZeroBuffer (Backing->SetUuid, BCACHE_UUID_SIZE) && OwnersHasOurLabel (Backing) &&
-         (CompareMem (Backing->Label, Job->CacheMember.Label, BCACHE_LABEL_SIZE) == 0);
+         IsZeroBuffer (Backing->SetUuid, BCACHE_UUID_SIZE) &&
+         ((OwnersHasOurLabel (Backing) &&
+           (CompareMem (Backing->Label, Job->CacheMember.Label, BCACHE_LABEL_SIZE) == 0)) ||
+          OwnersLastUuid (Job->Host, &Job->CacheMember, Backing, Listed));
+}
+
+/** A detached backing needs nothing of a cache. Dirty data that it lacks may be that of a clone with its UUID. **/
+STATIC BOOLEAN
+MayServeClone (IN JOB *Job)
+{
+  BCACHE_MEMBER Attached = Job->BackingMember;
+  BCACHE_FIGURES Figures;
+  BCACHE_MAP *Map;
+  BOOLEAN May;
+
+  CopyMem (Attached.SetUuid, Job->CacheMember.SetUuid, BCACHE_UUID_SIZE);
+  May = (BcacheOpenMap (Job->Host, &Job->CacheMember, &Attached, 0, &Figures, &Map) == BcacheOk) &&
+        (Figures.DirtyBytes != 0) && !OwnersBackingMatches (Map, &Attached, BcachePlaceDirty);
+  BcacheCloseMap (Map);
+  return May;
 }
 
 /** A cache of ours that has never run is not unused: it was made for a volume, which Linux has yet to start. **/
@@ -41,12 +63,14 @@ FindOwners (IN JOB *Job)
     [OwnersOnlyThese] = CacheOurs, [OwnersOthersToo] = CacheShared, [OwnersUnsure] = CacheUnsure
   };
   CONST BCACHE_MEMBER *Backing = &Job->BackingMember;
+  CACHE_OWNERS Owners;
 
   if (!JobIsPaired (Job) && !WasDetachedFrom (Job)) {
     return IsUnused (Job) ? CacheUnused : CacheForeign;
   }
 
-  return Uses[OwnersOfCache (Job->Host, &Job->CacheMember, &Backing, 1)];
+  Owners = OwnersOfCache (Job->Host, &Job->CacheMember, &Backing, 1);
+  return ((Owners == OwnersOnlyThese) && !JobIsPaired (Job) && MayServeClone (Job)) ? CacheUnsure : Uses[Owners];
 }
 
 STATIC BOOLEAN

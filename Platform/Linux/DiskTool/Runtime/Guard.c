@@ -27,12 +27,8 @@
 #define NO_CACHE_ERROR_LIMIT   "4096"
 #define NO_BACKING_ERROR_LIMIT "2147483647"
 
-/**
-  Linux counts each try at one bad sector. At 8 it would drop the cache, with failed requests or a panic, and at 64
-  stop the volume. The service judges the cache's errors instead, and the slow drive's are passed on as a plain disk's.
-**/
-STATIC VOID
-LiftErrorLimits (IN CONST LIVE_BACKING *Live)
+VOID
+GuardLiftErrorLimits (IN CONST LIVE_BACKING *Live)
 {
   SettingEnsure (Live->Name.Text, "io_error_limit", NO_BACKING_ERROR_LIMIT);
   if (LiveIsAttached (Live)) {
@@ -151,10 +147,22 @@ GiveUpLostCache (IN OUT LIVE_BACKING *Live)
 }
 
 VOID
+GuardNoteParting (IN CONST LIVE_BACKING *Live, IN BOOLEAN ForGood)
+{
+  WORD Name = KeptName (Live->Uuid.Text);
+
+  KeptWrite (KEPT_UNERASED, Name.Text, "", 0);
+
+  // An order that has been started names the drive, and would bring it back.
+  if (ForGood && SystemHas (KeptPath (KEPT_ERASING, Name.Text))) {
+    KeptWrite (KEPT_ERASING, Name.Text, "", 0);
+  }
+}
+
+VOID
 GuardReportLoss (IN CONST LIVE_BACKING *Live, IN CONST CHAR8 *Cause)
 {
-  // An order to erase the cache and attach it again would bring the drive back.
-  KeptRemove (KEPT_ERASING, KeptName (Live->Uuid.Text).Text);
+  GuardNoteParting (Live, TRUE);
   AlertClear (Live->Uuid.Text, ALERT_CACHE_ERRORS);
   AlertRaise (
     Live->Uuid.Text,
@@ -176,7 +184,7 @@ LookAfter (IN OUT LIVE_BACKING *Live)
   CONST CHAR8 *Name = Backing.Text;
   BOOLEAN Marked;
 
-  LiftErrorLimits (Live);
+  GuardLiftErrorLimits (Live);
   if (LiveWritesBack (Live)) {
     LookAfterWriteback (Live);
     if (!LiveBackingRead (Name, Live) || LiveWritesBack (Live)) {

@@ -14,9 +14,20 @@
 /** Looks after everything that the kernel has registered. **/
 VOID GuardAll (VOID);
 
+/**
+  Linux counts each try at one bad sector. At 8 it would drop the cache, with failed requests or a panic, and at 64
+  stop the volume. The service judges the cache's errors instead, and the slow drive's are passed on as a plain disk's.
+**/
+VOID
+GuardLiftErrorLimits (IN CONST LIVE_BACKING *Live);
+
 /** Makes a volume safe for dirty data: write caches, settings and the panic. Leaves a refusal if a drive will not. **/
 BOOLEAN
 GuardWriteback (IN CONST LIVE_BACKING *Live);
+
+/** Records that a volume's cache is detached and not yet erased. ForGood: only the owner may attach it again. **/
+VOID
+GuardNoteParting (IN CONST LIVE_BACKING *Live, IN BOOLEAN ForGood);
 
 /** Tells the owner that a volume runs on without its fast drive. Cause follows the drive's name: "has failed". **/
 VOID

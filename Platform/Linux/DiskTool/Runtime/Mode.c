@@ -135,6 +135,9 @@ Step (IN CONST CHAR8 *Volume, IN BCACHE_MODE Mode, OUT BOOLEAN *Done)
     // A write may have slipped in. Writethrough keeps its successors in the cache, where the next start finds them.
     Ok = TellKernel (&Live, BcacheModeWritethrough);
     *Done = FALSE;
+  } else if (Ok && !LiveIsAttached (&Live) && (Live.State == BcacheStateClean) && (Live.Mode != Mode)) {
+    // With the mode, Linux would write that the lost cache still counts.
+    Ok = REFUSE ("/dev/%s has lost its cache. Give it one with 'tiercache attach' first.", Live.Volume.Text);
   } else if (Ok) {
     PrepareToLoseMark (&Live, Mode);
     Ok =

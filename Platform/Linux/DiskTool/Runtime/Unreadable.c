@@ -11,6 +11,7 @@
 #include "Runtime/Drain.h"
 #include "Runtime/Kernel.h"
 #include "Runtime/Mode.h"
+#include "System/Activity.h"
 #include "System/Alerts.h"
 #include "System/Kept.h"
 #include "System/State.h"
@@ -31,6 +32,9 @@
 /// With less of the cache free, in percent, Linux may send a write past it.
 #define MIN_AVAILABLE           60
 #define COLLECTION_MILLISECONDS 30000
+
+/// How long a pause in the volume's writes is waited for.
+#define QUIET_MILLISECONDS 30000
 
 typedef struct {
   UINT64 Offset;
@@ -191,9 +195,9 @@ CopyNeighbours (IN OUT SEARCH *Search)
   return Slow->Flush (Slow) && Ok;
 }
 
-/** Returns the bytes that are lost. **/
+/** Lists the lost ranges in a record, after the lines in Earlier. Returns their bytes. **/
 STATIC UINT64
-Record (IN CONST SEARCH *Search)
+Record (IN CONST SEARCH *Search, IN CONST CHAR8 *Folder, IN CONST CHAR8 *Earlier)
 {
   CHAR8 *Text = NULL;
   size_t Size = 0;
@@ -204,32 +208,59 @@ Record (IN CONST SEARCH *Search)
     RefusalFatal ("out of memory.");
   }
 
+  (void)fputs (Earlier, Stream);
   for (CONST RANGE *Range = Search->Lost.Items; Range < Search->Lost.Items + Search->Lost.Count; Range++) {
     (void)fprintf (Stream, "%llu %llu\n", Range->Offset, Range->Length);
     Total += Range->Length;
   }
 
   (void)fclose (Stream);
-  KeptWrite (KEPT_LOST, KeptName (Search->Live->Uuid.Text).Text, Text, Size);
+  KeptWrite (Folder, KeptName (Search->Live->Uuid.Text).Text, Text, Size);
   free (Text);
   return Total;
 }
 
-/** The slow drive's bytes are older, or even right: a power cut revives dirty keys that had been written back. **/
+/**
+  Writes a block's bytes on the slow drive to the volume. They are older, or even right: a power cut revives dirty keys
+  that had been written back. A program's new write of the block reaches the slow drive too, so it is only repeated,
+  unless it comes between our two requests. That is looked for until the last moment.
+**/
+STATIC BOOLEAN
+OverwriteBlock (IN OUT SEARCH *Search, IN FILE_DEVICE *Volume, IN UINT64 Offset)
+{
+  INT64 Deadline = SystemMilliseconds () + QUIET_MILLISECONDS;
+  BCACHE_DEVICE *Slow = &Search->Slow.Device;
+  UINT64 Block = Search->Backing.BlockSize;
+
+  do {
+    ACTIVITY Before = ActivityOf (Search->Live->Volume.Text);
+    ACTIVITY After;
+
+    if (!ReadOrRefuse (Slow, Search->Backing.DataOffset + Offset, Block, Search->Old)) {
+      return FALSE;
+    }
+
+    After = ActivityOf (Search->Live->Volume.Text);
+    if ((Before.WritesUnderWay + After.WritesUnderWay == 0) && (Before.Written == After.Written)) {
+      return Volume->Device.Write (&Volume->Device, Offset, Block, Search->Old) ||
+             REFUSE ("%s cannot be written at byte %llu. `dmesg` has the details.", Volume->Name, Offset);
+    }
+  } while (SystemPause (Deadline));
+
+  return REFUSE ("Programs keep writing to %s. Stop them for a moment.", Volume->Name);
+}
+
 STATIC BOOLEAN
 Overwrite (IN OUT SEARCH *Search)
 {
-  BCACHE_DEVICE *Slow = &Search->Slow.Device;
   UINT64 Block = Search->Backing.BlockSize;
   FILE_DEVICE Volume;
   BOOLEAN Ok = OpenByName (&Volume, Search->Live->Volume.Text, FILE_DEVICE_SHARED | FILE_DEVICE_WRITE);
 
   for (CONST RANGE *Range = Search->Lost.Items; Ok && (Range < Search->Lost.Items + Search->Lost.Count); Range++) {
     for (UINT64 Offset = Range->Offset; Ok && (Offset < Range->Offset + Range->Length); Offset += Block) {
-      // A program may have written it since.
-      Ok = (Slow->Read (Slow, Search->Backing.DataOffset + Offset, Block, Search->Old) &&
-            (ReadVolume (Search, Offset, Block) || Volume.Device.Write (&Volume.Device, Offset, Block, Search->Old))) ||
-           REFUSE ("%s cannot be written at byte %llu. `dmesg` has the details.", Volume.Name, Offset);
+      // A range can be wider than its bad blocks.
+      Ok = ReadVolume (Search, Offset, Block) || OverwriteBlock (Search, &Volume, Offset);
     }
   }
 
@@ -242,12 +273,16 @@ Discard (IN OUT SEARCH *Search)
 {
   CONST LIVE_BACKING *Live = Search->Live;
 
+  // What a run that was cut off has given up can be read now, and is still lost.
+  CHAR8 *Earlier = SystemReadText (KeptPath (KEPT_GIVEN_UP, KeptName (Live->Uuid.Text).Text));
+
+  (VOID) Record (Search, KEPT_GIVEN_UP, Earlier);
+  free (Earlier);
   AlertRaise (
     Live->Uuid.Text,
     ALERT_DATA_LOST,
-    "%llu bytes of /dev/%s could not be read from the fast drive, and were given up. Restore the files that had them "
-    "from a backup.",
-    Record (Search),
+    "Some data of /dev/%s could not be read from the fast drive, and was given up. Restore the files that had it from "
+    "a backup.",
     Live->Volume.Text);
   return Overwrite (Search) && (DrainVolume (Live) == DrainClean);
 }
@@ -268,7 +303,7 @@ Report (IN OUT SEARCH *Search, IN BOOLEAN Found)
     return Result == DrainClean;
   }
 
-  Lost = Record (Search);
+  Lost = Record (Search, KEPT_UNREADABLE, "");
   if (Lost > 0) {
     snprintf (Amount, sizeof (Amount), "%llu bytes", Lost);
   }

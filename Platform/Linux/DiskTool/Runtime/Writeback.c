@@ -42,6 +42,14 @@ WritebackTune (IN CONST LIVE_BACKING *Live)
 }
 
 VOID
+WritebackCrawl (IN CONST LIVE_BACKING *Live)
+{
+  // The rate, in sectors a second, counts only with a percentage.
+  SettingWrite (Live->Name.Text, "writeback_rate", "1");
+  SettingWrite (Live->Name.Text, "writeback_percent", "10");
+}
+
+VOID
 WritebackUntune (IN CONST LIVE_BACKING *Live)
 {
   if (StateRemove (StateWriteback, Live->Name.Text)) {

@@ -18,6 +18,13 @@
 VOID
 WritebackTune (IN CONST LIVE_BACKING *Live);
 
+/**
+  Slows write-back to a few extents until the next WritebackTune(). Linux starts it with the cache, whose limit on
+  errors cannot be lifted any sooner, and would stop the volume at the eighth extent that it cannot read.
+**/
+VOID
+WritebackCrawl (IN CONST LIVE_BACKING *Live);
+
 /** Undoes WritebackTune(), if that is in force. **/
 VOID
 WritebackUntune (IN CONST LIVE_BACKING *Live);

@@ -24,6 +24,7 @@
 typedef struct {
   WORD Name;
   UINTN FailedReads;
+  UINT64 OwnErrors; ///< Of a backing.
   UINTN PlaceCount;
   UINT64 Places[MAX_BAD_PLACES];
 } TALLY;
@@ -31,7 +32,8 @@ typedef struct {
 STATIC int mLog = -1;
 STATIC TALLY mTallies[MAX_DEVICES];
 STATIC UINTN mNextTally;
-STATIC UINT64 mFailedDirtyReads;
+STATIC BOOLEAN mAnyDirtyReads;
+STATIC UINT64 mBlamesDue; ///< Linux follows each failed read of dirty data with a line that blames the backing.
 
 STATIC TALLY *
 TallyOf (IN CONST CHAR8 *Name)
@@ -64,17 +66,27 @@ CountPlace (IN OUT TALLY *Tally, IN UINT64 Place)
 }
 
 /** Such as "bcache: bch_count_io_errors() nvme1n1: IO error on reading from cache, recovering." **/
+STATIC BOOLEAN
+ReadName (IN CONST CHAR8 *Message, OUT WORD *Name)
+{
+  return sscanf (Message, "%*s %*s %64[^:]", Name->Text) == 1;
+}
+
 STATIC VOID
 NoteBcache (IN CONST CHAR8 *Message)
 {
   WORD Name;
 
-  if (
-    (strstr (Message, "IO error on reading from cache") != NULL) &&
-    (sscanf (Message, "%*s %*s %64[^:]", Name.Text) == 1)) {
+  if ((strstr (Message, "IO error on reading from cache") != NULL) && ReadName (Message, &Name)) {
     TallyOf (Name.Text)->FailedReads++;
   } else if (strstr (Message, "IO error on reading dirty data") != NULL) {
-    mFailedDirtyReads++;
+    mAnyDirtyReads = TRUE;
+    mBlamesDue++;
+  } else if ((strstr (Message, "IO error on backing device") != NULL) && ReadName (Message, &Name)) {
+    TallyOf (Name.Text)->OwnErrors += mBlamesDue == 0;
+    mBlamesDue -= mBlamesDue != 0;
+  } else if (sscanf (Message, "%*s %*s registered backing device %64s", Name.Text) == 1) {
+    TallyOf (Name.Text)->OwnErrors = 0;
   } else if (sscanf (Message, "%*s %*s registered cache device %64s", Name.Text) == 1) {
     TallyOf (Name.Text)->FailedReads = 0;
     TallyOf (DiskOf (Name.Text).Text)->PlaceCount = 0;
@@ -148,8 +160,14 @@ KernelLogBadPlaces (IN CONST CHAR8 *Cache)
   return TallyOf (DiskOf (Cache).Text)->PlaceCount;
 }
 
-UINT64
-KernelLogFailedDirtyReads (VOID)
+BOOLEAN
+KernelLogHasFailedDirtyReads (VOID)
 {
-  return mFailedDirtyReads;
+  return mAnyDirtyReads;
+}
+
+UINT64
+KernelLogOwnErrors (IN CONST CHAR8 *Backing)
+{
+  return TallyOf (Backing)->OwnErrors;
 }

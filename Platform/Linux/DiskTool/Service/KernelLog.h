@@ -28,7 +28,11 @@ KernelLogFailedReads (IN CONST CHAR8 *Cache);
 UINTN
 KernelLogBadPlaces (IN CONST CHAR8 *Cache);
 
-/** Returns how often write-back could not read from any cache. Linux blames each of these on the slow drive too. **/
-UINT64 KernelLogFailedDirtyReads (VOID);
+/** Tells whether write-back has failed to read from any cache. Linux counts that against the slow drive too. **/
+BOOLEAN KernelLogHasFailedDirtyReads (VOID);
+
+/** Returns how many of a backing's errors since it was registered were its own. **/
+UINT64
+KernelLogOwnErrors (IN CONST CHAR8 *Backing);
 
 #endif

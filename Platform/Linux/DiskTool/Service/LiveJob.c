@@ -32,8 +32,9 @@
 typedef struct {
   SESSION *Session;
   LIVE_BACKING Live;
-  BOOLEAN Serves;    ///< The session's cache is the one that is attached.
-  BOOLEAN Detached;  ///< By this job.
+  BOOLEAN Serves;   ///< The session's cache is the one that is attached.
+  BOOLEAN Detached; ///< By this job.
+  BOOLEAN Claimed;
   FILE_DEVICE Claim; ///< Keeps Linux and other programs from the cache while it is erased.
   JOB Job;
 } WORK;
@@ -71,6 +72,10 @@ Detach (IN VOID *Context)
   snprintf (Refusal, sizeof (Refusal), "%s", RefusalText ());
   GuardAll ();
   StateUnlock (Lock);
+  if (Work->Detached) {
+    GuardNoteParting (&Work->Live, !Work->Session->Unattended);
+  }
+
   return Work->Detached || REFUSE ("%s", Refusal);
 }
 
@@ -118,7 +123,8 @@ Claim (IN VOID *Context)
   }
 
   StateUnlock (Lock);
-  return Ok && CheckStillErasable (Work);
+  Work->Claimed = Ok && CheckStillErasable (Work);
+  return Work->Claimed;
 }
 
 STATIC BOOLEAN
@@ -219,6 +225,8 @@ PlanDetach (IN OUT WORK *Work)
       &Job->Plan,
       "%s is not erased, and may keep copies of your data: it cannot be read, or is not this volume's alone.",
       Job->Cache->Name);
+  } else if (SystemHas (KeptPath (KEPT_UNERASED, KeptName (Work->Live.Uuid.Text).Text))) {
+    PlanNote (&Job->Plan, "Its former cache may keep copies of your data. To erase that, name its drive with --cache.");
   }
 }
 
@@ -229,11 +237,6 @@ PlanNewCache (IN OUT WORK *Work)
   TARGET *Cache = Work->Session->Cache;
   BCACHE_DISK_SUPERBLOCK Superblock;
   CACHE_USE Use;
-
-  if (LiveIsAttached (&Work->Live) && !Work->Serves) {
-    return REFUSE (
-      "/dev/%s is cached by /dev/%s. Run `tiercache detach` first.", Work->Live.Volume.Text, Work->Live.Cache.Text);
-  }
 
   if (!JobProbe (Job->Cache, &Job->CacheMember)) {
     return FALSE;
@@ -288,7 +291,17 @@ OpenAndPlan (IN OUT WORK *Work, IN BOOLEAN DryRun)
     return FALSE;
   }
 
-  if ((Session->Kind == JobDetach) && LiveIsAttached (&Work->Live)) {
+  if (
+    (Session->Cache != NULL) && LiveIsAttached (&Work->Live) &&
+    (strcmp (Session->Cache->Name.Text, Work->Live.Cache.Text) != 0)) {
+    return REFUSE (
+      "/dev/%s is cached by /dev/%s, not by %s. `tiercache detach` takes that cache away.",
+      Work->Live.Volume.Text,
+      Work->Live.Cache.Text,
+      Session->Cache->Path);
+  }
+
+  if ((Session->Cache == NULL) && LiveIsAttached (&Work->Live)) {
     Session->Cache = &Session->CacheStorage;
     if (!TargetFind (Session->Cache, SystemPath ("/dev/%s", Work->Live.Cache.Text).Text)) {
       Session->Cache = NULL;
@@ -344,10 +357,15 @@ CarryOut (IN OUT WORK *Work)
   Done = PlanRun (&Work->Job.Plan, (Session->Log != NULL) ? Session->Log : stdout);
   BreakProgress ();
 
-  // The owner has dealt with the old cache.
+  if (Done && Work->Claimed) {
+    KeptRemove (KEPT_UNERASED, KeptName (Uuid).Text);
+    KeptRemove (KEPT_ERASING, KeptName (Uuid).Text);
+    AlertClear (Uuid, ALERT_CACHE_KEYS);
+  }
+
+  // The owner has dealt with the old cache. The service raises again what still holds.
   if (!Session->Unattended && ((Session->Kind == JobDetach) ? (Done || Work->Detached) : (Done && Session->Wrote))) {
     AlertClear (Uuid, ALERTS_OF_CACHE);
-    KeptRemove (KEPT_ERASING, KeptName (Uuid).Text);
   }
 
   return Done ||

@@ -105,7 +105,11 @@ Renew (IN CONST PATIENT *Patient)
   Done = FindDrives (&Live, &Order, Session) && LiveJobRun (Session, FALSE);
   free (Session);
   if (!Done) {
-    // The order stays, for the next change or the next boot.
+    // The order stays, for the next change or the next boot. By then the owner may have chosen another mode.
+    if (LiveIsLinked (Live.Name.Text)) {
+      KeptWrite (KEPT_ERASING, KeptName (Live.Uuid.Text).Text, "", 0);
+    }
+
     StateWrite (StateRenewFailed, Live.Name.Text, "");
     AlertRaise (
       Live.Uuid.Text,
@@ -117,10 +121,12 @@ Renew (IN CONST PATIENT *Patient)
     return TRUE;
   }
 
-  AlertClear (Live.Uuid.Text, ALERT_CACHE_KEYS);
-  Done = ModeChange (Live.Name.Text, Order.Mode);
-  KeptRemove (KEPT_ERASING, KeptName (Live.Uuid.Text).Text);
-  return Done;
+  // The job has removed the order, unless /var has turned read-only. It must not be carried out again and again.
+  if (SystemHas (OrderPath (&Live))) {
+    StateWrite (StateRenewFailed, Live.Name.Text, "");
+  }
+
+  return ModeChange (Live.Name.Text, Order.Mode);
 }
 
 VOID
@@ -128,9 +134,18 @@ RenewLook (IN OUT PATIENT *Patient)
 {
   CONST LIVE_BACKING *Live = &Patient->Live;
 
-  if (
-    SystemHas (OrderPath (Live)) && !StateHas (StateRenewFailed, Live->Name.Text) &&
-    (LiveIsAttached (Live) || (ReadOrder (Live).Started != 0))) {
+  if (!SystemHas (OrderPath (Live)) || StateHas (StateRenewFailed, Live->Name.Text)) {
+    return;
+  }
+
+  if (LiveIsAttached (Live) || (ReadOrder (Live).Started != 0)) {
     PatientTreat (Patient, Renew);
+  } else if (SystemHas (KeptPath (KEPT_UNERASED, KeptName (Live->Uuid.Text).Text))) {
+    AlertRaise (
+      Live->Uuid.Text,
+      ALERT_CACHE_KEYS,
+      "A LUKS header on /dev/%s has changed. Its former cache was not erased, and may keep the old one, with any key "
+      "slot that was removed. If that drive still works, `tiercache detach --cache DEV` erases it.",
+      Live->Volume.Text);
   }
 }

@@ -40,10 +40,12 @@ SlowDriveLook (IN OUT PATIENT *Patient)
   UINT64 Errors = BackingErrors (Live->Name.Text);
   UINT64 WrittenBack = SettingAmount (Live->Name.Text, "cache/internal/writeback_keys_done");
 
-  // After the count, so that the log is never behind it.
+  // The log is read after the count, so that it is never behind.
   if (Errors != 0) {
     (VOID) KernelLogRead ();
-    Errors -= MIN (Errors, KernelLogFailedDirtyReads ());
+    if (KernelLogHasFailedDirtyReads () || StateHas (StateStuck, Live->Name.Text)) {
+      Errors = KernelLogOwnErrors (Live->Name.Text);
+    }
   }
 
   AlertClear (Live->Uuid.Text, ALERT_SLOW_LOST);

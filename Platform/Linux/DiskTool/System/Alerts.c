@@ -126,4 +126,5 @@ AlertsDismiss (VOID)
   SystemRemove (StatePath (StateAlert, "*"));
   ShowAtLogin ();
   KeptRemove (KEPT_ALERTS, "*");
+  KeptRemove (KEPT_GIVEN_UP, "*");
 }

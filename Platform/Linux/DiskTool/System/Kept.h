@@ -11,11 +11,13 @@
 
 #include "System/System.h"
 
-// Each is a folder.
-#define KEPT_ALERTS  "alerts"
-#define KEPT_LOST    "lost"    ///< A line of offset and length for each range of the volume that cannot be read.
-#define KEPT_HEADERS "headers" ///< The checksum of each LUKS header on the volume, under a longer name.
-#define KEPT_ERASING "erasing" ///< The cache is yet to be erased and attached again.
+// Each is a folder. The two about lost data have a line of offset and length for each range of the volume.
+#define KEPT_ALERTS     "alerts"
+#define KEPT_UNREADABLE "unreadable"
+#define KEPT_GIVEN_UP   "data-lost"
+#define KEPT_HEADERS    "headers"  ///< The checksum of each LUKS header on the volume, under a longer name.
+#define KEPT_ERASING    "erasing"  ///< The cache is yet to be erased and attached again.
+#define KEPT_UNERASED   "unerased" ///< The volume's former cache has not been erased.
 
 /** Names a volume by the part of its backing's UUID that lasts when it runs without its cache. **/
 WORD
