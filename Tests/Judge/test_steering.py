@@ -8,10 +8,25 @@ import pytest
 from Judge import rig as rigs
 from Judge import steering, verdict
 from Judge.campaign import SEED
+from Judge.drives import FAST, SLOW, Pace
 from Judge.rig import CURRENT
 from Judge.workloads import Files, Sectors
+from Support.pairs import MIB
 
-CUTS_EACH = 6
+CUTS_EACH = 4
+OVERWRITE = "overwriting dirty data"
+WORST = {"kinds": ["slow write", "end"], "losses": {FAST: "everything", SLOW: "nothing"}}
+
+
+def overwrite_dirty_data(rig, run, workload):
+    """Here a write that passed by would lose flushed data."""
+    rig.run("echo 0 >$slow/bcache/writeback_running")
+    run.work(workload.jobs("fill", 3 * MIB), 1)
+    run.recording.log.pace = Pace(slow=(0.1, 0.2))
+    phases = run.recording.phases
+    run.work(workload.jobs("small", 3 * MIB), 40)
+    phases[-1] = phases[-1]._replace(name=OVERWRITE)
+    run.recording.log.pace = Pace()
 
 
 def live(rig, workload, other_mode, chance):
@@ -26,6 +41,8 @@ def live(rig, workload, other_mode, chance):
         assert 0.1 < fast / slow < 0.95, "Some writes must enter the cache, and some pass it by."
         run.set_mode(other_mode, jobs)
         run.work(jobs, steps)
+        if other_mode == "writeback":
+            overwrite_dirty_data(rig, run, workload)
         run.set_mode("writethrough", jobs)
         run.work(jobs, steps)
         switches = int(rig.run("end_switching").output.split()[-1])
@@ -46,7 +63,8 @@ def test_no_cut_loses_flushed_data_under_steering(tmp_path, capsys, kernel):
             counts["switches"] += switches
             # The last phase ends with the cache warm, so its cuts judge what the cache holds too.
             for phase in recording.phases[1:]:
-                states = [(cut, recording.state(cut)) for cut in recording.cuts(phase, CUTS_EACH, chance)]
+                count, how = (3 * CUTS_EACH, WORST) if phase.name == OVERWRITE else (CUTS_EACH, {})
+                states = [(cut, recording.state(cut)) for cut in recording.cuts(phase, count, chance, **how)]
                 if phase is recording.phases[-1]:
                     states.append(("the end", recording.end_state(chance)))
                     assert states[-1][1].mark != "stale"
