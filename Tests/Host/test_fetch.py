@@ -26,10 +26,12 @@ RECORD = "run/tiercache/refetch/vda"
 def machine(tmp_path, monkeypatch):
     machine = running_volume(tmp_path / "root", monkeypatch)
     pair = Pair.at(tmp_path)
-    pair.generate(cache_size=32 * MIB, backing_size=2 * MIB, bucket_size=16384, journal_buckets=16, extents=1)
+    clean = {"state": 1, "mode": 0, "dirty_percent": 0}
+    pair.generate(cache_size=32 * MIB, backing_size=2 * MIB, bucket_size=16384, journal_buckets=16, extents=1, **clean)
     backing = pair.backing.read_bytes()
     machine.write("dev/vda", backing)
     machine.write(f"{BACKING}/backing_dev_uuid", str(UUID(bytes=backing[4096 + 40 :][:16])))
+    machine.write(f"{BACKING}/label", backing[4096 + 72 :][:32].rstrip(b"\0") + b"\n")
     machine.write("dev/bcache0", backing[DATA_OFFSET:])
     machine.write(f"{VOLUME}/size", str((len(backing) - DATA_OFFSET) // 512))
     machine.write(f"{BACKING}/detach", "")

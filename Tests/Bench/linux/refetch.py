@@ -11,10 +11,11 @@ from Support import qmp
 
 _RECORD = "/run/tiercache/refetch/$(basename $(readlink /dev/disk/backing))"
 # Three quarters of the cache: one long run, scattered pieces, and scattered small ones.
+# They are evenly spaced, because fio's random offsets differ from job to job.
 _CONTENTS = [
-    jobs.once("held", 12 * MIB, randseed=1),
-    jobs.once("held", 100 * MIB, offset=20 * MIB, io_size=10 * MIB, randseed=2),
-    jobs.once("held", 100 * MIB, SMALL_REQUEST, offset=120 * MIB, io_size=2 * MIB, randseed=3),
+    jobs.once("held", 12 * MIB),
+    jobs.once("held", 100 * MIB, rw="read:288k", offset=20 * MIB, io_size=10 * MIB),
+    jobs.once("held", 100 * MIB, SMALL_REQUEST, rw="read:196k", offset=120 * MIB, io_size=2 * MIB),
 ]
 # The reviews' duty cycle of 20%. Each pause lets the re-fetch start again, so that each burst runs into it.
 _BURSTS, _BURST_REQUESTS, _PAUSE_SECONDS = 6, 16, 8
