@@ -23,6 +23,7 @@ _ENCRYPTED_ROOT = (41, 800)
 _BOOT = (841, 182)
 _LUKS_HEADER_MIB = 32
 _FIRST_ROOT = (1, 862)
+# It has room for two unified kernel images.
 _LAST_ESP = (863, 160)
 
 # In the encrypted partition, if the root is on LVM.
@@ -40,6 +41,7 @@ class Layout:
     lvm: bool = False
     btrfs: bool = False
     esp_last: bool = False
+    systemd_boot: bool = False
 
     def write_table(self) -> None:
         """Write the GPT."""
@@ -132,10 +134,17 @@ class Layout:
 
     def _pack_esp(self) -> list[str]:
         return [
-            *self._grub(),
+            *(self._systemd_boot() if self.systemd_boot else self._grub()),
             f"mkfs.vfat -C -i {ESP_ID.replace('-', '')} esp {self._esp[1] * 1024}",
             "mcopy -s -i esp EFI ::",
             self._copy("esp", self._esp[0]),
+        ]
+
+    def _systemd_boot(self) -> list[str]:
+        return [
+            "mkdir -p EFI/BOOT",
+            "cp merged/usr/lib/systemd/boot/efi/systemd-bootx64.efi EFI/BOOT/BOOTX64.EFI",
+            "mv merged/boot/efi/EFI/Linux EFI",
         ]
 
     def _grub(self) -> list[str]:

@@ -26,6 +26,10 @@ _INITRAMFS_COMMANDS = {
     # With the test's own files in /etc/dracut.conf.d.
     "configured-dracut": "dracut --quiet --no-hostonly /boot/initrd.img-$kernel $kernel",
 }
+MAKE_UNIFIED_IMAGE = (
+    "mkdir -p /boot/efi/EFI/Linux && ukify build --linux /boot/vmlinuz-$kernel --initrd /boot/initrd.img-$kernel"
+    " --uname $kernel --cmdline @/etc/kernel/cmdline --output /boot/efi/EFI/Linux/debian-$kernel.efi"
+)
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,10 @@ class Debian:
     lvm: bool = False
     # The subvolumes @ and @home in place of ext4. `debs` must bring the btrfs-progs of Debian 13 or later.
     btrfs: bool = False
-    # Make the root partition 1, and the ESP partition 2. Not with LUKS.
+    # Make the root partition 1, and a larger ESP partition 2. Not with LUKS.
     esp_last: bool = False
+    # Start a unified kernel image, and no GRUB. That needs the larger ESP, and systemd-boot-efi and ukify in `debs`.
+    systemd_boot: bool = False
     # Whether to run `make install` in Platform/Linux.
     tiercache: bool = True
     files: Mapping[str, Path | str | bytes] = field(default_factory=dict)
@@ -79,7 +85,9 @@ class Debian:
 
     def _write(self, image: Path, offset: int) -> Installation:
         root = pristine_root(self.suite)
-        layout = disk.Layout(image.absolute(), offset, self.luks, self.lvm, self.btrfs, self.esp_last)
+        layout = disk.Layout(
+            image.absolute(), offset, self.luks, self.lvm, self.btrfs, self.esp_last, self.systemd_boot
+        )
         initrd = image.with_suffix(".initrd").absolute()
         with tempfile.TemporaryDirectory(prefix="tiercache-debian-") as folder:
             work = Path(folder)
@@ -101,6 +109,7 @@ class Debian:
             **layout.files(self._arguments),
             "/etc/default/grub.d/guest.cfg": f"GRUB_TIMEOUT=0\nGRUB_TERMINAL=console\n"
             f'GRUB_CMDLINE_LINUX_DEFAULT="{self._arguments}"\n',
+            **({"/etc/kernel/cmdline": f"{layout.root_arguments} {self._arguments}\n"} if self.systemd_boot else {}),
             **self.files,
         }
         if self.lvm:
@@ -125,4 +134,5 @@ class Debian:
             steps += ["printf '%s\\n' dm-crypt xts ecb aes_generic >>/etc/initramfs-tools/modules"]
         steps += [self.setup, "rm -f /boot/initrd.img-$kernel", _INITRAMFS_COMMANDS[self.initramfs]]
         steps += ["ln -sf vmlinuz-$kernel /boot/vmlinuz", "ln -sf initrd.img-$kernel /boot/initrd.img"]
+        steps += [MAKE_UNIFIED_IMAGE] if self.systemd_boot else []
         return "\n".join(steps) + "\n"
