@@ -79,7 +79,7 @@ def cold_report() -> Report:
         Row(f"{name.capitalize()}: {writeback.name}", "the slow drive alone", gains[name], "x")
         for name in ("burst random write", "burst sequential write", "fill")
     ]
-    return Report(rows, details={"ratios": ratios})
+    return Report(rows, details={"ratios": ratios, "jobs": workloads.as_data(results)})
 
 
 def cached_rows() -> Sequence[Row]:

@@ -5,9 +5,12 @@
 
 # Half a track, which the drive has in its buffer or is about to pass.
 near=524288
+volume_start=524288
 
 # seek DIRECTION COUNT OFFSET
 seek() {
+  # The service reads the superblock between jobs and once a minute. Those times are not slowed, as a seek is.
+  [ "$3" -ge $volume_start ] || return 0
   read -r head <"$tmpdir/head"
   distance=$(($3 - head))
   [ "${distance#-}" -le $near ] || sleep "$(cat "$tmpdir/$1")"

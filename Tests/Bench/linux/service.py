@@ -29,10 +29,11 @@ def _used(guest: rig.Rig) -> tuple[float, float, int]:
 
 
 def measure(stack: stacks.Stack) -> Cost:
-    """Heavy writes and deep reads in turn, and then nothing."""
+    """Bursts of heavy writes, deep reads, and then nothing."""
+    bursts = {"runtime": 60, "thinktime": "4s", "thinktime_blocks": 1000}
     todo = [
-        fio.Job(rw, jobs.timed(rw, model.SMALL_REQUEST, depth, jobs.SUSTAINED_SPAN, runtime=10))
-        for rw, depth in [("randwrite", 4), ("randread", 32)] * 3
+        fio.Job("writes", jobs.timed("randwrite", model.SMALL_REQUEST, 4, jobs.SUSTAINED_SPAN, **bursts)),
+        fio.Job("reads", jobs.timed("randread", model.SMALL_REQUEST, 32, jobs.SUSTAINED_SPAN, runtime=30)),
     ]
     with rig.start(stack) as guest:
         start, cpu_before, _ = _used(guest)
@@ -52,7 +53,7 @@ def measure(stack: stacks.Stack) -> Cost:
 
 def run() -> Report:
     """Measure."""
-    [runs] = rig.repeated(measure, [stacks.ours("writethrough")], seconds_apart=75).values()
+    [runs] = rig.repeated(measure, [stacks.ours("writethrough")], seconds_apart=100).values()
     cost = {name: median(getattr(each, name) for each in runs) for name in vars(runs[0])}
     rows = [
         Row.at_most(1, "The service's CPU time under load", "one emulated core", cost["cpu_percent"], "%"),

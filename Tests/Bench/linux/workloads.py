@@ -46,6 +46,11 @@ def worst_row(stack: str, scores: Mapping[str, float], beside: str) -> Row:
     return Row.at_least(_LEAST_RATIO, f"Worst workload: {stack} ({worst})", beside, scores[worst], "x")
 
 
+def as_data(results: Mapping[str, Runs]) -> dict[str, object]:
+    """Every job of every run, for the JSON file."""
+    return {stack: [list(map(asdict, run)) for run in runs] for stack, runs in results.items()}
+
+
 def loads(job: Measurement) -> tuple[float, float]:
     """How near the fast and the slow drive came to their limits during a job, in percent."""
     moved = job.traffic
@@ -95,7 +100,7 @@ def run() -> Report:
         "stacks": [asdict(stack) for stack in compared],
         "calibration": asdict(bare),
         "ratios": every,
-        "jobs": {stack: [list(map(asdict, run)) for run in runs] for stack, runs in results.items()},
+        "jobs": as_data(results),
     }
     series = {stack: list(scores.values()) for stack, scores in every.items()}
     title, unit = "Published workloads (emulated H10)", "times the slow drive alone"
