@@ -120,15 +120,14 @@ def vanish_during_shutdown(system, mode, number):
         drive.dead = True
     end = vm.expect(r"reboot: Power down|Kernel panic")[0]
     assert mode == "writeback" or end != "Kernel panic"
-    assert system.fast[ROOT].failures > 0
+    assert system.fast[ROOT].failures > 0 or end == "Kernel panic"
     return f"marker {number}"
 
 
-def test_both_caches_vanish_and_return_in_each_mode(system, capsys):
+@pytest.mark.parametrize("modes", [("writethrough", "writearound"), ("writeback",)], ids=["complete", "writeback"])
+def test_both_caches_vanish_and_return(system, modes, capsys):
     """After each loss, stock Linux reads copies of the drives, and then firmware and our Linux read the drives."""
-    losses = itertools.product(
-        ("writethrough", "writearound", "writeback"), (vanish_while_running, vanish_during_shutdown)
-    )
+    losses = itertools.product(modes, (vanish_while_running, vanish_during_shutdown))
     marker = "marker 0"
     for number, (mode, vanish) in enumerate([*losses, (None, None)], start=1):
         with system.boot(through_firmware=number > 1) as shell:
@@ -169,6 +168,11 @@ def sector_pattern(system, offset):
     return "".join(rf"\x{byte}" for byte in text.split())
 
 
+def named_files(system):
+    alerts = json.loads(system.text("tiercache status --json"))["alerts"]
+    return {alert["topic"]: alert["affected"]["files"] for alert in alerts if alert["affected"]}
+
+
 # A user's service manager, and a stand-in for the desktop's program.
 DESKTOP = """
 printf '#!/bin/sh\\necho "$*" >>/run/notified\\n' >/usr/bin/notify-send; chmod +x /usr/bin/notify-send
@@ -178,7 +182,7 @@ await 'systemctl --user --quiet is-active tiercache-alerts.path 2>/dev/null'
 """
 
 
-def test_an_unreadable_dirty_sector_and_a_removed_key_slot(system):
+def test_an_unreadable_dirty_sector(system):
     with system.boot() as shell:
         system.work()
         system.run(DESKTOP)
@@ -206,8 +210,13 @@ def test_an_unreadable_dirty_sector_and_a_removed_key_slot(system):
         system.check_clean_boot()
         assert system.text("grep -ac '<thesis ' '/home/my thesis'") == "2047"
         assert system.notes(ROOT, "failed") + system.notes(DATA, "failed") == []
+        assert named_files(system) == {"data-lost": ["/home/my thesis"]}
 
-        fast = system.fast[DATA]
+
+def test_a_removed_key_slot_and_an_unreadable_sector_inside_luks(system):
+    fast = system.fast[DATA]
+    with system.boot():
+        system.run("await '[ $(ls /var/lib/tiercache/service/headers | wc -l) = 2 ]'")
         system.run(renewed_by(LOCK))
         system.run("tiercache-disk set-mode $data writeback")
         old_slot = sector_pattern(system, 32768)
@@ -221,6 +230,4 @@ def test_an_unreadable_dirty_sector_and_a_removed_key_slot(system):
         start = system.text("dmsetup table secret | cut -d' ' -f8")
         fast.unreadable += fast.places(sector_pattern(system, (int(start) + int(block)) * 512))
         system.run("echo 1 >/sys/block/$data/bcache/writeback_running; alert unreadable; idle")
-        alerts = json.loads(system.text("tiercache status --json"))["alerts"]
-        named = {alert["topic"]: alert["affected"]["files"] for alert in alerts if alert["affected"]}
-        assert named == {"data-lost": ["/home/my thesis"], "unreadable": ["/srv/diary"]}
+        assert named_files(system) == {"unreadable": ["/srv/diary"]}

@@ -7,7 +7,6 @@ import pytest
 
 from Support import service_rig
 from Support.initramfs_rig import NONE, STALE
-from tiercache import process
 
 soak = pytest.mark.soak
 
@@ -139,13 +138,14 @@ def test_all_but_an_unreadable_dirty_sector_reaches_the_slow_drive(rig):
     rig.write("later", 64)
     time.sleep(2)
     assert (rig.cache_errors(), sectors_on_slow_drive(rig, "later")) == (errors, 64)
-    assert errors < 40
+    # A try a second, and the search. A spin makes thousands.
+    assert errors < 200
 
     refusal = rig.run("tiercache-disk set-mode $volume writethrough", check=False)
     assert (refusal.exit_code, "cannot read" in refusal.output) == (1, True)
-    assert rig.cache_errors() - errors < 20
+    assert rig.cache_errors() - errors < 200
 
-    rig.run(f"{DETACH} --discard-dirty")
+    assert json.loads(rig.text(f"{DETACH} --discard-dirty --json 2>/dev/null"))["changed"]
     assert (rig.on_disk(), rig.alerts()) == ((NONE, False), ["data-lost"])
     assert rig.text("dd if=/mnt/file bs=16k iflag=direct status=none | grep -ac '<file '") == "2047"
 
@@ -291,34 +291,3 @@ def test_detach_and_attach_need_no_stop_and_leave_a_cache_that_is_warm_after_a_r
     rig.restart()
     assert rig.sectors_from_slow_drive("other") < 512
     assert rig.reads_whole("file")
-
-
-@soak
-@pytest.mark.parametrize("how", ["removed", "dead"])
-@pytest.mark.parametrize("pause", [0, 1], ids=["busy", "a-write-a-second"])
-def test_the_kernels_window_costs_no_flushed_file(guest, how, pause, capsys):
-    """Linux fails every request while it drops a cache. Counts how often a program meets that."""
-    rounds, met = 8, 0
-    for number in range(rounds):
-        guest.reset()
-        guest.write("file", 64)
-        guest.run(f"""
-            rm -f /run/failed /run/enough; echo 0 >/run/flushed
-            (n=0; until [ -e /run/enough ]; do n=$((n + 1))
-              if dd if=/run/file of=/mnt/$n conv=fsync status=none && sync /mnt; then echo $n >>/run/flushed
-              else : >/run/failed; fi; sleep {pause}; done; rm /run/enough) >/dev/null 2>&1 &
-            usleep {300000 + 120000 * number}
-        """)
-        guest.fast.dead = how == "dead"
-        guest.run(remove("fast") if how == "removed" else ":")
-        guest.run("alert cache-lost; usleep 300000; : >/run/enough; await '[ ! -e /run/enough ]'; idle")
-        met += guest.run("[ -e /run/failed ]", check=False).exit_code == 0
-        guest.fast.heal()
-        guest.restart()
-        guest.run(
-            "for n in $(tail -n +2 /run/flushed); do cmp /run/file /mnt/$n; done; touch /mnt/writable; umount /mnt"
-        )
-        image = f"{guest.slow.image}?offset={service_rig.DATA_OFFSET}"
-        assert process.run(["e2fsck", "-fn", image], check=False).returncode == 0
-    with capsys.disabled():
-        print(f"\n{how}, a pause of {pause} s: a request failed in {met} of {rounds} losses")

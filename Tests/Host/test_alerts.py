@@ -10,6 +10,7 @@ from Support.fake_volume import BACKING, running_volume
 from tiercache import cli, process
 from tiercache.system.devices import Device
 from tiercache.volume import lost_files
+from tiercache.volume.sysfs import Volume
 
 NAME = "0607-0809-0a0b0c0d0e0f"
 KEPT = "var/lib/tiercache/service"
@@ -116,6 +117,13 @@ def test_lost_data_is_followed_through_a_partition_and_a_mapping(machine, monkey
     assert list(lost_files._topmost(Device("bcache0"), lost)) == [(Device("dm-9"), [range(106 * 512, 107 * 512)])]
     (sentence,) = lost_files.find(Device("bcache0"), lost)["elsewhere"]
     assert ("/dev/dm-9" in sentence, words in sentence) == (True, True)
+
+
+def test_a_file_system_on_the_whole_volume_is_found(machine, monkeypatch):
+    mount = lost_files.mounts.Mount("/data", (Device("bcache0"),), "btrfs", is_whole=True, is_read_only=False)
+    monkeypatch.setattr(lost_files.mounts, "every", lambda: [mount])
+    (sentence,) = lost_files.find(Volume("bcache0"), [range(512)])["elsewhere"]
+    assert "btrfs scrub start -Br /data" in sentence
 
 
 def test_other_users_are_not_told_the_names_of_files(machine, run, monkeypatch):

@@ -151,7 +151,7 @@ class Rig:
 def start(folder, kernel=None):
     guest = Guest(
         _SCRIPT,
-        modules=("bcache", "ext4", "crc32c_generic"),
+        modules=("bcache", "ext4", "crc32c"),
         programs=[disktool.path()],
         files=dict.fromkeys(INTEGRATION, ""),
         kernel=kernel,

@@ -99,7 +99,8 @@ def _volume(volume: VolumeReport, alerts: list[Alert]) -> Iterator[str]:
         return
     yield _row("Fast drive", _drive(volume["cache"]) if volume["cache"] else "none")
     yield _row("Slow drive", _drive(volume["backing"]))
-    yield _row("Mode", _mode(volume["mode"]))
+    is_leaving = volume["state"] == "dirty" and volume["mode"] != "writeback"
+    yield _row("Mode", f"{volume['mode']}, but not all is written back yet" if is_leaving else _mode(volume["mode"]))
     for name, drive in (("fast", volume["cache"]), ("slow", volume["backing"])):
         if drive and drive["write_cache"] is False:
             yield _row("", f"the {name} drive's own write cache is off")

@@ -130,7 +130,7 @@ def _search(device: Device, ranges: list[range], found: Affected) -> None:
 
 def find(volume: Device, ranges: list[range]) -> Affected:
     found: Affected = {"files": [], "elsewhere": []}
-    for device, its_ranges in _topmost(volume, ranges):
+    for device, its_ranges in _topmost(Device(volume.name), ranges):
         _search(device, its_ranges, found)
     found["files"].sort()
     return found

@@ -13,6 +13,7 @@
 
 #include <Library/BaseMemoryLib.h>
 #include <getopt.h>
+#include <unistd.h>
 
 // Beside the JOB_* flags.
 #define OPTION_JOB_FLAGS    0x00FFU
@@ -105,12 +106,22 @@ Postpone (IN OUT SESSION *Session, IN BOOLEAN DryRun, IN OUT OUTCOME *Outcome)
   return TRUE;
 }
 
+/** The guard and the alerts print on standard output, which a caller may be reading as JSON. **/
 STATIC BOOLEAN
 RunLive (IN OUT SESSION *Session)
 {
+  int Output = dup (STDOUT_FILENO);
+  BOOLEAN Done;
+
+  dup2 (fileno (Session->Log), STDOUT_FILENO);
+
   // An image has no name, and is refused.
-  return (TargetIsImage (&Session->Backing) || (StateLockJob (Session->Backing.Name.Text) >= 0)) &&
+  Done = (TargetIsImage (&Session->Backing) || (StateLockJob (Session->Backing.Name.Text) >= 0)) &&
          LiveJobRun (Session, FALSE);
+  (void)fflush (stdout);
+  dup2 (Output, STDOUT_FILENO);
+  close (Output);
+  return Done;
 }
 
 STATIC BOOLEAN
