@@ -231,3 +231,24 @@ def test_a_removed_key_slot_and_an_unreadable_sector_inside_luks(system):
         fast.unreadable += fast.places(sector_pattern(system, (int(start) + int(block)) * 512))
         system.run("echo 1 >/sys/block/$data/bcache/writeback_running; alert unreadable; idle")
         assert named_files(system) == {"unreadable": ["/srv/diary"]}
+
+
+def test_a_slow_drive_that_vanishes_and_a_service_that_dies(system):
+    with system.boot():
+        system.run("""
+            first=$(systemctl show -P MainPID tiercache.service); kill -9 $first
+            await '[ $(systemctl show -P MainPID tiercache.service) -gt $first ] && [ -e /run/tiercache/serving ]'
+            tiercache mode writeback --volume /dev/$data; echo 0 >/sys/block/$data/bcache/writeback_running; sleep 2
+            head -c 1M /dev/urandom >/srv/file; sync; echo /dev/$data >/run/lost
+            echo 1 >/sys/block/$(drive data-backing)/device/device/remove; alert backing-lost
+        """)
+        lost = system.shell.run("cat /run/lost").output.strip()
+        for wait in (0, 7):
+            # Linux stops the volume after five seconds.
+            report = system.shell.json(f"sleep {wait}; tiercache status --json")
+            assert {volume["device"]: volume["state"] for volume in report["volumes"]}[lost] == "failed"
+        assert f"{lost} (63.5 MiB): FAILED" in system.shell.run("tiercache status").output
+        refusal = system.shell.run(f"tiercache mode writethrough --volume {lost}", check=False)
+        assert (refusal.exit_code, "has lost its slow drive" in refusal.output) == (1, True)
+        told = system.shell.run(f"umount /srv; sleep 2; {PROBLEMS}", check=False)
+        assert (told.exit_code, "Keep the fast drive as it is" in told.output) == (1, True)

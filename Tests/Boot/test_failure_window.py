@@ -11,7 +11,8 @@ ROUNDS = 8
 _WORK = """
 rm -f /run/failed /run/enough; : >/run/flushed
 (n=0; until [ -e /run/enough ]; do n=$((n + 1))
-  if dd if=/run/file of=/mnt/$n conv=fsync status=none && sync /mnt; then echo $n >>/run/flushed; else : >/run/failed; fi
+  if dd if=/run/file of=/mnt/$n conv=fsync status=none && sync /mnt; then echo $n >>/run/flushed
+  else : >/run/failed; fi
   sleep {pause}; done; rm /run/enough) >/dev/null 2>&1 &
 usleep {lead}
 """
