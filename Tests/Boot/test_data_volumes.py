@@ -10,7 +10,8 @@ from Support.initramfs_rig import CLEAN, DATA_OFFSET, DIRTY, NONE, STALE, WRITEB
 AWAIT = "tiercache-disk await-cache /dev/disk/backing"
 NOTES = "cat /run/tiercache/notes 2>/dev/null || true"
 CREATE = "tiercache-disk create --cache /dev/disk/cache --backing /dev/disk/backing --wipe-backing --wipe-cache"
-ATTACH = "tiercache-disk attach --cache /dev/disk/cache --backing /dev/disk/backing"
+# With that flag, it needs the volume stopped.
+ATTACH = "tiercache-disk attach --cache /dev/disk/cache --backing /dev/disk/backing --trust-cache"
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +117,7 @@ def test_scan_reads_the_drives_critical_warning(rig):
     def scan():
         report = rig.shell.json("tiercache-disk scan")
         asked = [(drive["wear_percent"], drive["critical_warning_bits"]) for drive in report["drives"]]
-        return sorted(each for each in asked if each != (None, None)), [each["name"] for each in report["findings"]]
+        return sorted(each for each in asked if each[0] is not None), [each["name"] for each in report["findings"]]
 
     for bits, findings in ((2, []), (4, ["critical-warning"]), (0, [])):
         qmp.execute(

@@ -1,5 +1,6 @@
 """No cut inside a live detach or attach loses flushed data, for TierCache, its last release or stock Linux."""
 
+import dataclasses
 import random
 from collections import Counter
 
@@ -107,6 +108,9 @@ def test_no_cut_in_a_live_job_loses_flushed_data(tmp_path, capsys, kernel, lives
                     counts[phase.name, state.mark] += 1
                     if findings := judge(rig, workload, state, chance):
                         wrong.append(f"{workload.name}, {cut}; the slow drive says {state.mark}: {findings}")
+        lying = dataclasses.replace(recording, flushes_work=False)
+        cut = lying.cut(phase, phase.end, chance, {FAST: "nothing", SLOW: "nothing"})
+        assert judge(rig, workload, lying.state(cut), chance), "Drives that ignore flushes must be noticed."
     with capsys.disabled():
         print(f"\nLinux {kernel}: {counts.total()} cuts, {dict(counts)}")
     assert not wrong, "\n".join(wrong)

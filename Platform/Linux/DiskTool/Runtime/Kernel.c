@@ -5,11 +5,11 @@
 **/
 
 #include "Runtime/Kernel.h"
+#include "System/Activity.h"
 #include "System/Settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 #define REGISTER_TRIES      2
@@ -122,16 +122,13 @@ KernelAwaitWrites (IN CONST CHAR8 *Volume)
 {
   INT64 Deadline = SystemMilliseconds () + WRITES_MILLISECONDS;
 
-  do {
-    WORD Counts = SystemRead (SystemPath (BLOCK_FOLDER "%s/inflight", Volume));
-    CONST CHAR8 *Writes = strrchr (Counts.Text, ' ');
-
-    if ((Writes != NULL) && (strcmp (Writes, " 0") == 0)) {
-      return TRUE;
+  while (ActivityOf (Volume).WritesUnderWay != 0) {
+    if (!SystemPause (Deadline)) {
+      return FALSE;
     }
-  } while (SystemPause (Deadline));
+  }
 
-  return FALSE;
+  return TRUE;
 }
 
 VOID

@@ -15,7 +15,7 @@
 typedef struct {
   WORD Member;
   INT64 AskedAt;
-  UINT64 Traffic; ///< Sectors moved, as of the last look.
+  UINT64 Traffic; ///< Bytes moved, as of the last look.
   CONDITION Condition;
 } DRIVE_WATCH;
 

@@ -5,6 +5,7 @@
 **/
 
 #include "Service/Wear.h"
+#include "System/Activity.h"
 #include "System/Alerts.h"
 
 #include <string.h>
@@ -16,7 +17,8 @@ STATIC BOOLEAN
 IsDue (IN OUT DRIVE_WATCH *Watch, IN CONST WORD *Member)
 {
   INT64 Waited = SystemMilliseconds () - Watch->AskedAt;
-  UINT64 Traffic = SectorsRead (Member->Text) + SectorsChanged (Member->Text);
+  ACTIVITY Activity = ActivityOf (Member->Text);
+  UINT64 Traffic = Activity.Read + Activity.Written;
   BOOLEAN Worked = Traffic != Watch->Traffic;
 
   if (strcmp (Watch->Member.Text, Member->Text) != 0) {

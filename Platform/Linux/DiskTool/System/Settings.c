@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 // Columns of a block device's "stat", from 0.
-#define STAT_SECTORS_READ      2
 #define STAT_SECTORS_WRITTEN   6
 #define STAT_SECTORS_DISCARDED 13
 
@@ -158,31 +157,19 @@ BackingErrors (IN CONST CHAR8 *Backing)
   return SystemNumber (SettingPath (Backing, "io_errors"));
 }
 
-STATIC UINT64
-SumColumns (IN CONST CHAR8 *Name, IN UINTN One, IN UINTN Other)
+UINT64
+SectorsChanged (IN CONST CHAR8 *Name)
 {
   CHAR8 Line[512] = "";
   CHAR8 *Next = Line;
   UINT64 Sum = 0;
 
   SystemReadBytes (SystemPath (BLOCK_FOLDER "%s/stat", Name), Line, sizeof (Line) - 1);
-  for (UINTN Column = 0; Column <= Other; Column++) {
+  for (UINTN Column = 0; Column <= STAT_SECTORS_DISCARDED; Column++) {
     UINT64 Value = strtoull (Next, &Next, 10);
 
-    Sum += ((Column == One) || (Column == Other)) ? Value : 0;
+    Sum += ((Column == STAT_SECTORS_WRITTEN) || (Column == STAT_SECTORS_DISCARDED)) ? Value : 0;
   }
 
   return Sum;
-}
-
-UINT64
-SectorsRead (IN CONST CHAR8 *Name)
-{
-  return SumColumns (Name, STAT_SECTORS_READ, STAT_SECTORS_READ);
-}
-
-UINT64
-SectorsChanged (IN CONST CHAR8 *Name)
-{
-  return SumColumns (Name, STAT_SECTORS_WRITTEN, STAT_SECTORS_DISCARDED);
 }

@@ -101,10 +101,6 @@ CacheErrors (IN CONST CHAR8 *Backing);
 UINT64
 BackingErrors (IN CONST CHAR8 *Backing);
 
-/** Returns a count that grows with each sector that is read from a block device. **/
-UINT64
-SectorsRead (IN CONST CHAR8 *Name);
-
 /** Returns a count that grows with each sector that is written to a block device, or discarded. **/
 UINT64
 SectorsChanged (IN CONST CHAR8 *Name);
