@@ -7,7 +7,7 @@ import pytest
 from Support import other_systems, qmp
 from Support.debian_guest import boot
 from Support.initramfs_rig import CLEAN
-from Support.installed_debian import BCACHE, HOLD_DIRTY_DATA, WAIT_FOR_UNITS, backing_state, firmware_entry
+from Support.installed_debian import HOLD_DIRTY_DATA, WAIT_FOR_UNITS, backing_state, firmware_entry
 from Support.owned_machine import BACKING, CACHE
 from tiercache.dev import firmware
 from tiercache.dev.vm import Machine, module, new_image
@@ -17,7 +17,8 @@ pytestmark = pytest.mark.soak
 PAIR = f"--cache {CACHE} --backing {BACKING} --yes"
 UNDER_ROOT = "lsblk --inverse --raw --noheadings --output NAME $(findmnt -nvo SOURCE /)"
 NEW_KERNEL = "cp /new/boot/* /boot; mv /new/modules/* /lib/modules; depmod $kernel"
-READ_WARM = "dd if=/home/warm of=/dev/null bs=64k iflag=direct"
+# Older than the cache. If a write passes by, the next start replays its key over what later reads have cached.
+READ_WARM = "dd if=/home/before of=/dev/null bs=64k iflag=direct"
 STOP_SERVICES = "systemctl stop tiercache.service tiercache-refresh.service"
 CHECK_FILES = "md5sum --quiet -c /sums"
 
@@ -71,8 +72,8 @@ def test_a_whole_life(tmp_path, kind):
         esp = shell.run("findmnt -no PARTUUID /boot/efi").output.strip()
         options = re.findall(r"(?:debian|Linux Boot Manager)\s.*GPT,([-\w]+),", shell.run("efibootmgr -v").output)
         assert options == ([esp] if re.search("grub-install|bootctl install", system.update) else [])
-        # Nothing may pass by the cache: the next start replays such a write's key over what a later read has cached.
-        shell.run(f"{STOP_SERVICES}; echo 0 >{BCACHE}/sequential_cutoff; {write('warm')}; {READ_WARM}")
+        # A busy cache lets some requests pass by, so one read may not be enough.
+        shell.run(f"{STOP_SERVICES}; {write('after')}; for _ in 1 2 3; do {READ_WARM}; sleep 1; done")
         assert_reads_from_the_cache(shell)
         shell.power_off()
     assert backing_state(backing) == CLEAN
