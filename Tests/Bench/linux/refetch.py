@@ -17,7 +17,7 @@ _CONTENTS = [
     jobs.once("held", 100 * MIB, rw="read:288k", offset=20 * MIB, io_size=10 * MIB),
     jobs.once("held", 100 * MIB, SMALL_REQUEST, rw="read:196k", offset=120 * MIB, io_size=2 * MIB),
 ]
-# The reviews' duty cycle of 20%. Each pause lets the re-fetch start again, so that each burst runs into it.
+# The reviews' duty cycle of 20%. The re-fetch may start again in a pause, and the next burst then runs into it.
 _BURSTS, _BURST_REQUESTS, _PAUSE_SECONDS = 6, 16, 8
 STEADY, BURSTY = "steady random reads", "bursts of sequential reads"
 
@@ -30,6 +30,8 @@ class Refetch:
     back: float
     seconds: float
     slowdowns: dict[str, float]
+    # Bytes that the re-fetch read during each.
+    fetched: dict[str, int]
 
 
 def _hit_percent(guest: rig.Rig) -> float:
@@ -37,14 +39,14 @@ def _hit_percent(guest: rig.Rig) -> float:
     return sum(each.hit_percent * each.read for each in readings) / sum(each.read for each in readings)
 
 
-def _other_work(guest: rig.Rig, offset: int) -> dict[str, float]:
-    """Seconds of waiting for each byte. None of it is in the cache."""
-    steady = jobs.timed("randread", SMALL_REQUEST, 1, 40 * MIB, offset=offset, runtime=12)
+def _other_work(guest: rig.Rig, offset: int) -> list[fio.Measurement]:
+    """None of it is in the cache. The pauses do not count towards its time."""
+    steady = jobs.timed("randread", SMALL_REQUEST, 1, 40 * MIB, offset=offset, runtime=30)
     bursty = {"rw": "read", "bs": LARGE_REQUEST, "offset": offset + 40 * MIB}
     bursty |= {"size": (_BURSTS * _BURST_REQUESTS - 1) * LARGE_REQUEST}
     bursty |= {"thinktime": f"{_PAUSE_SECONDS}s", "thinktime_blocks": _BURST_REQUESTS}
     first, second = fio.measure(guest, [fio.Job(STEADY, steady), fio.Job(BURSTY, bursty)])
-    return {STEADY: 1 / first.rate, BURSTY: (second.seconds - (_BURSTS - 1) * _PAUSE_SECONDS) / second.read}
+    return [first, replace(second, seconds=second.seconds - (_BURSTS - 1) * _PAUSE_SECONDS)]
 
 
 def _cut_power_and_start(guest: rig.Rig) -> None:
@@ -73,7 +75,8 @@ def measure(stack: stacks.Stack) -> Refetch:
         seconds = time.monotonic() - started
         back = _hit_percent(guest)
         after = _other_work(guest, 400 * MIB)
-    return Refetch(held, back, seconds, {name: 100 * (during[name] / after[name] - 1) for name in after})
+    slowdowns = {work.name: 100 * (alone.rate / work.rate - 1) for work, alone in zip(during, after, strict=True)}
+    return Refetch(held, back, seconds, slowdowns, {work.name: work.traffic.slow_read - work.read for work in during})
 
 
 def run() -> Report:
