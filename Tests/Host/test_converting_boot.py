@@ -32,6 +32,7 @@ SWAP_UUID = "5e5e5e5e-0000-4000-8000-000000000001"
 SWAP, IMAGE = b"SWAPSPACE2" * 2, b"SWAPSPACE2S1SUSPEND\0"
 VARIABLE = "sys/firmware/efi/efivars/HibernateLocation-8cf2644b-4b0b-428f-9387-6d876050dc67"
 LOCATION = json.dumps({"uuid": SWAP_UUID, "offset": 3, "kernelVersion": "6.12"}, separators=(",", ":"))
+LEFT_BY_SYSTEMD = b"\7\0\0\0" + f"{LOCATION}\0".encode("utf-16-le")
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +99,7 @@ def swap(page, signatures):
         ({"proc/cmdline": f"resume=UUID={SWAP_UUID} resume_offset=3 quiet\n"}, 3),
         ({"conf/conf.d/resume": f'RESUME="UUID={SWAP_UUID}"\n# RESUME=none\n', "proc/cmdline": "resume_offset=3"}, 3),
         ({"etc/cmdline.d/95resume.conf": " resume=/dev/gone", "proc/cmdline": "resume=253:1"}, 0),
-        ({VARIABLE: b"\7\0\0\0" + f"{LOCATION}\0".encode("utf-16-le")}, 3),
+        ({VARIABLE: LEFT_BY_SYSTEMD, "etc/tiercache/root-ids": f"SERIAL=1\nUUID={SWAP_UUID}\n"}, 3),
     ],
     ids=["lvm", "swap-file", "initramfs-tools", "dracut-overruled", "systemd"],
 )
@@ -122,3 +123,10 @@ def test_a_wrong_place_is_not_written(machine, refusal, words):
     device = machine.write("dev/sda2", swap(3, IMAGE))
     machine.write("proc/cmdline", f"resume=/dev/sda2 {words}")
     assert (refusal(), disktool.run(["discard-hibernated"]).stdout, device.read_bytes()) == ("", "", swap(3, IMAGE))
+
+
+def test_another_systems_image_is_not_discarded(machine):
+    device = machine.write(f"dev/disk/by-uuid/{SWAP_UUID}", swap(3, IMAGE))
+    machine.write(VARIABLE, LEFT_BY_SYSTEMD)
+    machine.write("etc/tiercache/root-ids", f"UUID={UUID(int=1)}\n")
+    assert (disktool.run(["discard-hibernated"]).stdout, device.read_bytes()) == ("", swap(3, IMAGE))

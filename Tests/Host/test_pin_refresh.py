@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import itertools
 import json
 import os
 import shutil
@@ -157,29 +158,46 @@ def test_a_folder_includes_its_btrfs_subvolumes(machine, tiercache, tmp_path, mo
     assert (pin["files"], pin["problem"]) == (files, None)
 
 
-def test_a_file_that_is_open_for_writing_is_not_read_during_a_write(machine, tiercache, cache, tmp_path, monkeypatch):
-    monkeypatch.setattr("tiercache.volume.warm._SECONDS_FOR_WRITERS", 0.01)
-    machine.write("sys/devices/block/bcache0/bcache0p2/inflight", "0 1")
+def test_a_file_is_never_read_while_it_can_be_written(tiercache, cache, tmp_path, monkeypatch):
     busy, closed = sparse(tmp_path / "busy", BLOCK), sparse(tmp_path / "closed", BLOCK)
     with busy.open("ab"):
         assert "it is open for writing" in tiercache("pin", busy, closed)
         assert cache.held == {("closed", 0)}
-        machine.write("sys/devices/block/bcache0/bcache0p2/inflight", "1 0")
-        tiercache("pin", "--refresh")
+
+    read = os.preadv
+
+    def read_beside_a_writer(descriptor, *rest):
+        with pytest.raises(BlockingIOError):
+            os.open(f"/proc/self/fd/{descriptor}", os.O_WRONLY | os.O_NONBLOCK)
+        return read(descriptor, *rest)
+
+    monkeypatch.setattr(os, "preadv", read_beside_a_writer)
+    tiercache("pin", "--refresh")
     assert ("busy", 0) in cache.held
 
 
-def test_a_refresh_holds_the_policy_and_tells_the_service_what_was_its_own(machine, tiercache, cache, tmp_path):
+def test_a_refresh_holds_the_policy_only_to_fetch_and_tells_the_service_what_was_its_own(
+    machine, tiercache, cache, tmp_path
+):
     hold = machine.root / "run/tiercache/admit/vda"
 
-    def require_hold():
-        with hold.open() as file, pytest.raises(BlockingIOError):
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    held = []
 
-    cache.during_read = require_hold
+    def note_hold():
+        hold.parent.mkdir(exist_ok=True)
+        with hold.open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                held.append(False)
+            except BlockingIOError:
+                held.append(True)
+
+    cache.during_read = note_hold
     machine.write("sys/devices/block/vdb/stat", stat(written=5 * MIB))
     tiercache("pin", sparse(tmp_path / "file", MIB))
     assert hold.read_text() == "admit\n"
+    # The first reading, the second of what it missed, and the round that finds everything there.
+    assert [each for each, _ in itertools.groupby(held)] == [False, True, False]
     pinned, read, written = map(int, (machine.root / "run/tiercache/refreshed/vdb").read_text().split())
     assert (pinned, read, written) == (MIB, cache.fast, 6 * MIB)
 

@@ -21,7 +21,7 @@ _BAR_WIDTH = 20
 _POLICIES = {
     "admitting": "admitting: the fast drive has room to spare",
     "passing": "passing: the fast drive is too busy to take new data",
-    "fetching": "fetching: admitting while pins are refreshed",
+    "fetching": "fetching: admitting while pins are fetched",
     "measuring": "measuring: a program has asked for new data to pass by",
     "fixed": "fixed: a volume that may hold dirty data is not steered",
     "off": "off: /etc/tiercache/no-steering exists",

@@ -75,9 +75,3 @@ class Gauges:
     def await_promotions(self, seconds: float) -> None:
         """Wait, for so long at most, until the fast drive has nothing to do."""
         _wait(lambda: self._number(self._files["fast"], _IN_FLIGHT) == 0, seconds)
-
-    def await_no_writes(self, seconds: float) -> bool:
-        """Whether a moment came, within that time, at which no write to the volume was under way."""
-        # The volume's own count leaves out its partitions.
-        files = [self._volume.folder / "inflight", *self._volume.folder.glob("bcache*/inflight")]
-        return _wait(lambda: not any(self._number(file, 1) for file in files), seconds)

@@ -70,8 +70,8 @@ class _Refresh:
                 for volume in self._caches:
                     if entry["backing"] and entry["backing"]["current_uuid"] == volume.uuid and entry["slow_ranges"]:
                         ranges = (f"{offset}+{length}" for offset, length in entry["slow_ranges"])
-                        self._take_up(volume)
-                        disktool.run(["fetch", volume.name, *ranges])
+                        with steering.admitting(volume):
+                            disktool.run(["fetch", volume.name, *ranges])
         except (TierCacheError, OSError) as error:
             return str(error)
         return None
@@ -89,9 +89,7 @@ class _Refresh:
             files.replace(sysroot.path(f"/run/tiercache/refreshed/{cache.name}"), figures.encode(), files.PRIVATE)
 
     def _take_up(self, volume: Volume) -> Warmer:
-        """From its first use until the refresh ends, a volume admits reads."""
         if volume not in self._warmers:
-            self._cleanup.enter_context(steering.admitting(volume))
             gauges = self._cleanup.enter_context(closing(Gauges(volume, self._caches[volume])))
             self._warmers[volume] = Warmer(volume, gauges)
         return self._warmers[volume]

@@ -7,9 +7,11 @@ import os
 import signal
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 
+from tiercache.volume import steering
 from tiercache.volume.gauges import Gauges
 from tiercache.volume.sysfs import Volume
 
@@ -24,7 +26,6 @@ _READS_IN_BATCH = 64
 _RETRY_STEPS = (64 * 1024, *[16 * 1024] * 7)
 # A fast drive may take this many times longer to write a batch than the slow one took to read it.
 _WRITE_PATIENCE = 3
-_SECONDS_FOR_WRITERS = 2
 
 
 @dataclass
@@ -43,22 +44,28 @@ def _backwards(parts: Iterable[range], step: int) -> Iterator[range]:
             yield range(start, min(start + step, part.stop))
 
 
-def _has_writers(descriptor: int) -> bool:
-    """Linux refuses a read lease on a file that is open for writing."""
+@contextmanager
+def _without_writers(descriptor: int) -> Iterator[None]:
+    """A read can cache old bytes for good while a write of them bypasses the cache. A lease keeps writers out."""
+    # One that comes meanwhile waits, and would otherwise end us with SIGIO.
+    fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
     try:
-        # A writer that comes in between would otherwise end us with SIGIO.
-        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
         fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
-    except OSError:
-        return True
-    return False
+    except BlockingIOError:
+        raise BlockingIOError(errno.EAGAIN, "it is open for writing") from None
+    try:
+        yield
+    finally:
+        # Linux ends the lease itself if a writer has waited too long.
+        with suppress(BlockingIOError):
+            fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
 
 
 class Warmer:
     """Reads files that lie on one volume, for one refresh. Raises NoCacheError once the cache has gone."""
 
     def __init__(self, volume: Volume, gauges: Gauges) -> None:
+        self._volume = volume
         self._gauges = gauges
         half_cutoff = volume.amount("sequential_cutoff") // 2 or _LARGEST_READ
         self._step = max(_ALIGNMENT, min(_LARGEST_READ, half_cutoff - half_cutoff % _ALIGNMENT))
@@ -80,27 +87,30 @@ class Warmer:
             while batch := list(islice(pieces, _READS_IN_BATCH)):
                 missing = self._read_all(descriptor, batch, failed)
                 outcome.missing += sum(missing.values())
-                for step in _RETRY_STEPS:
-                    if missing:
-                        missing = self._read_all(descriptor, _backwards(missing, min(step, self._step)), failed)
+                if missing:
+                    self._fetch(descriptor, missing, failed)
         finally:
             if failed:
                 self._failed[file] = failed
         outcome.problem = next(iter(failed.values()), None)
         return outcome
 
+    def _fetch(self, descriptor: int, missing: dict[range, int], failed: dict[range, str]) -> None:
+        """A hit renews its place even while requests pass by, so only this keeps the policy from steering."""
+        with steering.admitting(self._volume):
+            for step in _RETRY_STEPS:
+                if missing:
+                    missing = self._read_all(descriptor, _backwards(missing, min(step, self._step)), failed)
+
     def _read_all(self, descriptor: int, pieces: Iterable[range], failed: dict[range, str]) -> dict[range, int]:
         """Returns how much of each piece the fast drive did not give, unless that is nothing."""
         self._gauges.require_cache()
         missing = {}
-        started, has_writers = time.monotonic(), _has_writers(descriptor)
+        started = time.monotonic()
         for piece in pieces:
             if any(bad.start < piece.stop and piece.start < bad.stop for bad in failed):
                 missing[piece] = len(piece)
                 continue
-            # A read can cache old bytes for good while a write of them bypasses the cache.
-            if has_writers and not self._gauges.await_no_writes(_SECONDS_FOR_WRITERS):
-                raise TimeoutError(0, "it is open for writing, and the volume's writes did not pause")
             if slow := self._read(descriptor, piece, failed):
                 missing[piece] = slow
         if missing:
@@ -111,7 +121,8 @@ class Warmer:
     def _read(self, descriptor: int, piece: range, failed: dict[range, str]) -> int:
         before = self._gauges.now()
         try:
-            os.preadv(descriptor, [self._buffer[: len(piece) + -len(piece) % _ALIGNMENT]], piece.start)
+            with _without_writers(descriptor):
+                os.preadv(descriptor, [self._buffer[: len(piece) + -len(piece) % _ALIGNMENT]], piece.start)
         except OSError as error:
             if error.errno != errno.EIO:
                 raise

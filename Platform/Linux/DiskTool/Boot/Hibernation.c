@@ -181,10 +181,21 @@ WriteHeader (IN CONST LOCATION *Location, IN CONST SWAP_HEADER *Header)
   return Written;
 }
 
+/** The variable is shared by every system on the machine. A swap file on our root is the one place known to be ours. **/
+STATIC LOCATION
+IfOurs (IN LOCATION Location)
+{
+  CHAR8 *Tags = SystemReadText (SystemPath ("/etc/tiercache/root-ids"));
+  BOOLEAN Ours = strstr (Tags, Location.Device.Text) != NULL;
+
+  free (Tags);
+  return Ours ? Location : (LOCATION){ { "" }, 0 };
+}
+
 BOOLEAN
 HibernationDiscard (VOID)
 {
-  LOCATION Locations[] = { Configured (), LeftBySystemd () };
+  LOCATION Locations[] = { Configured (), IfOurs (LeftBySystemd ()) };
   SWAP_HEADER Header;
 
   for (CONST LOCATION *Location = Locations; Location < Locations + ARRAY_SIZE (Locations); Location++) {

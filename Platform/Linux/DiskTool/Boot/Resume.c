@@ -53,6 +53,14 @@ WaitForDrives (IN OUT SESSION *Session, IN CONST REQUEST *Request)
   return FALSE;
 }
 
+/** A drive that came late can bring a hibernated system that the first look missed. **/
+STATIC BOOLEAN
+CheckNoLateImage (IN CONST REQUEST *Request)
+{
+  (VOID) SYSTEM_RUN ("udevadm", "settle");
+  return (Request->Kind != JobEnable) || HibernationCheckNone ();
+}
+
 STATIC BOOLEAN
 CarryOut (IN OUT SESSION *Session, IN OUT REQUEST *Request)
 {
@@ -67,7 +75,8 @@ CarryOut (IN OUT SESSION *Session, IN OUT REQUEST *Request)
 
   // Storing the count also shows that the request can be removed afterwards, and so runs only once.
   return RequestStore (Request) && (!Request->NeedsDriver || RouteCheckInstalled ()) &&
-         WaitForDrives (Session, Request) && SessionPrepare (Session) && SessionRun (Session);
+         WaitForDrives (Session, Request) && CheckNoLateImage (Request) && SessionPrepare (Session) &&
+         SessionRun (Session);
 }
 
 /** udev may have started LVM or RAID already, which keeps the disk busy. It starts them again afterwards. **/
