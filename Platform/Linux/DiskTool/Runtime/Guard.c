@@ -80,6 +80,13 @@ GuardIsComplete (IN CONST LIVE_BACKING *Live)
           (SettingAmount (Live->Name.Text, "dirty_data") == 0));
 }
 
+BOOLEAN
+GuardAllowsBypass (IN CONST LIVE_BACKING *Live)
+{
+  return LiveIsAttached (Live) && (Live->State == BcacheStateClean) && !LiveWritesBack (Live) &&
+         StateHas (StateMarked, Live->Name.Text) && !StateHas (StateWriteback, Live->Name.Text);
+}
+
 STATIC VOID
 LookAfterWriteback (IN CONST LIVE_BACKING *Live)
 {

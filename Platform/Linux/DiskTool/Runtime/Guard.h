@@ -37,4 +37,8 @@ GuardReportLoss (IN CONST LIVE_BACKING *Live, IN CONST CHAR8 *Cause);
 BOOLEAN
 GuardIsComplete (IN CONST LIVE_BACKING *Live);
 
+/** Tells whether requests may pass a volume's cache by at no risk to flushed data. **/
+BOOLEAN
+GuardAllowsBypass (IN CONST LIVE_BACKING *Live);
+
 #endif

@@ -6,7 +6,7 @@
 
 #include "Service/Events.h"
 #include "Common/Refusal.h"
-#include "Service/Steer.h"
+#include "Runtime/Guard.h"
 
 #include <Library/DebugLib.h>
 #include <errno.h>
@@ -64,7 +64,7 @@ EventsWatchSettings (IN LIVE_BACKINGS List)
   FOR_EACH_BACKING (Live, List) {
     for (UINTN Index = 0; Index < ARRAY_SIZE (Attributes); Index++) {
       PATH Path = SystemPath (BLOCK_FOLDER "%s/bcache/%s", Live->Name.Text, Attributes[Index]);
-      BOOLEAN Steered = (strcmp (Attributes[Index], SETTING_CUTOFF) == 0) && SteerIsSafe (Live);
+      BOOLEAN Steered = (strcmp (Attributes[Index], SETTING_CUTOFF) == 0) && GuardAllowsBypass (Live);
 
       // Where steering writes the cutoff, any value is safe. Removing the watch would raise an event itself.
       inotify_add_watch (mSources[SourceFiles].fd, Path.Text, Steered ? IN_DELETE_SELF : IN_CLOSE_WRITE);

@@ -6,6 +6,7 @@
 
 #include "Service/Steer.h"
 #include "Common/Device.h"
+#include "Runtime/Guard.h"
 #include "Service/Events.h"
 #include "Service/Policy.h"
 #include "System/State.h"
@@ -56,13 +57,6 @@ typedef struct {
 STATIC STEERED *mVolumes;
 STATIC UINTN mCount;
 STATIC int mHoldEvents = -1;
-
-BOOLEAN
-SteerIsSafe (IN CONST LIVE_BACKING *Live)
-{
-  return LiveIsAttached (Live) && (Live->State == BcacheStateClean) && !LiveWritesBack (Live) &&
-         StateHas (StateMarked, Live->Name.Text) && !StateHas (StateWriteback, Live->Name.Text);
-}
 
 /** Returns the cutoff to go back to, or nothing unless requests were made to pass by. **/
 STATIC WORD
@@ -129,7 +123,7 @@ Adopt (IN OUT STEERED *Volume, IN STANCE Stance)
   WORD Cutoff = SavedCutoff (Name);
   LIVE_BACKING Live;
 
-  if (!LiveBackingRead (Name, &Live) || !SteerIsSafe (&Live)) {
+  if (!LiveBackingRead (Name, &Live) || !GuardAllowsBypass (&Live)) {
     Stance = StanceFixed;
   } else if (SystemHas (SystemPath (OFF_SWITCH))) {
     Stance = StanceOff;

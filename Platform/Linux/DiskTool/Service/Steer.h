@@ -27,10 +27,6 @@
 /** Returns a descriptor that becomes readable when SteerTick() is due early, or -1. **/
 int SteerOpen (VOID);
 
-/** Tells whether requests may pass a volume's cache by at no risk to flushed data. **/
-BOOLEAN
-SteerIsSafe (IN CONST LIVE_BACKING *Live);
-
 /** Takes note of which volumes there are. The caller holds StateLock(), and has run the guard. **/
 VOID
 SteerSurvey (IN LIVE_BACKINGS List);
