@@ -41,7 +41,8 @@ def test_in_writeback_mode_the_machine_restarts_before_a_write_that_the_returnin
     rig.shell.run("echo 0 >/proc/sys/kernel/panic")
     assert rig.boot(table(entry)).exit_code == 0
     with pytest.raises(VmError, match="Kernel panic"):
-        rig.shell.run(lose_the_cache(0))
+        # The writes fail at once, and the panic comes with the journal's next write, which is on a timer.
+        rig.shell.run(f"{lose_the_cache(0)}sleep 60")
     rig.shell.vm.expect(r"Rebooting in 10 seconds")
     assert "disabling caching" in rig.shell.vm.output
     assert "acknowledged\n" not in rig.shell.vm.output
