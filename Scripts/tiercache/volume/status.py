@@ -93,7 +93,7 @@ def _warnings(volume: sysfs.Volume, fast: DriveReport | None, slow: DriveReport,
         yield "Write-back is halted, and some data is only on the fast drive."
     if fast is None:
         yield " ".join(_no_cache(volume, starts_system=system))
-    elif volume.mode == "writeback" or volume.get("state") == "dirty":
+    elif volume.writes_back:
         if slow["write_cache"]:
             yield "The slow drive's write cache is on, so a power cut can lose data that is being written back."
         if fast["write_cache"]:
