@@ -72,7 +72,7 @@ def test_status_shows_what_each_drive_served_and_what_passed_by(machine, tiercac
     """A measurement of the slow drive is not part of the volume's reads."""
     machine.write("sys/devices/block/bcache0/stat", stat(read=400 << 20, written=50 << 20))
     machine.write("sys/devices/block/vda/stat", stat(read=130 << 20))
-    machine.write("run/tiercache/measured/vda", str(30 << 20))
+    machine.write("run/tiercache/other-reads/vda", str(30 << 20))
     machine.write("sys/devices/block/vdb/bcache/written", "59.9M")
     machine.write(f"{BACKING}/stats_total/cache_misses", "10")
     machine.write("run/tiercache/steering/vda", "passing\n4194304\n")

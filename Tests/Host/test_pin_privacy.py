@@ -13,6 +13,7 @@ import pytest
 
 from Support.fake_volume import running_volume
 from tiercache import cli, paths, process
+from tiercache.volume import pin_files
 
 USER = 1234
 SECRET = "layoffs"
@@ -120,15 +121,19 @@ def test_roots_link_is_followed_only_where_no_user_can_move_it(
 
 @pytest.mark.parametrize("swapped", ["app", "app/data"])
 def test_a_link_made_during_the_refresh_is_not_followed(top, tiercache, read_files, monkeypatch, swapped):
-    def between_listing_and_reading(_):
-        swap_for_link(top / "home" / swapped, top / "private" / swapped)
+    expand = pin_files.expand
 
-    monkeypatch.setattr("random.shuffle", between_listing_and_reading)
+    def list_and_swap(*arguments):
+        listed = expand(*arguments)
+        swap_for_link(top / "home" / swapped, top / "private" / swapped)
+        return listed
+
+    monkeypatch.setattr(pin_files, "expand", list_and_swap)
     tiercache("pin", top / "home")
     assert read_files == set()
 
 
-def test_a_link_made_during_the_listing_is_not_followed(top, tiercache, monkeypatch):
+def test_a_link_made_during_the_listing_is_not_followed(top, monkeypatch):
     real = os.scandir
 
     def swap_before_listing_app(folder):
@@ -137,11 +142,9 @@ def test_a_link_made_during_the_listing_is_not_followed(top, tiercache, monkeypa
             swap_for_link(name, top / "private/app")
         return real(folder)
 
-    seen = []
-    monkeypatch.setattr("random.shuffle", seen.extend)
     with monkeypatch.context() as patch:
         patch.setattr(os, "scandir", swap_before_listing_app)
-        tiercache("pin", top / "home")
+        seen = pin_files.expand(top / "home", pin_files.MountedVolumes())
     assert [file.name for file in seen] == ["data"]
 
 

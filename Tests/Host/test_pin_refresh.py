@@ -13,7 +13,7 @@ import pytest
 
 from Support.fake_volume import BACKING, running_volume, stat
 from tiercache import cli
-from tiercache.volume import drive_speeds, pin_list, stripes, sysfs
+from tiercache.volume import drive_speeds, pin_list, steering, stripes, sysfs
 
 KIB, MIB = 1 << 10, 1 << 20
 BLOCK = 4 * KIB
@@ -21,23 +21,24 @@ PINS = "etc/tiercache/pins"
 
 
 class Cache:
-    """It keeps every block that is read, and counts as Linux does."""
+    """It keeps every block that is read while it `admits`, and counts as Linux does."""
 
     def __init__(self, machine):
         self.machine = machine
         self.held, self.bad, self.dirty = set(), set(), set()
         self.errors = self.fast = self.slow = self.requested = 0
-        # What other programs read from the slow drive during each of our reads.
-        self.other_misses = 0
+        # What other programs read from each drive during each of our reads.
+        self.other_hits = self.other_misses = 0
+        self.admits = lambda: True
         self.during_read = lambda: None
 
     def read(self, descriptor, buffers, offset):
         name = Path(f"/proc/self/fd/{descriptor}").resolve().name
         blocks = {(name, start) for start in range(offset, offset + len(buffers[0]), BLOCK)}
         self.requested += len(blocks) * BLOCK
-        self.fast += len(blocks & self.held) * BLOCK
+        self.fast += len(blocks & self.held) * BLOCK + self.other_hits
         self.slow += len(blocks - self.held) * BLOCK + self.other_misses
-        self.held |= blocks
+        self.held |= blocks if self.admits() else set()
         self.errors += bool(blocks & self.bad)
         for file, text in (
             ("vda/stat", stat(self.slow)),
@@ -78,6 +79,26 @@ def tiercache(machine, capfd, monkeypatch):
     return run
 
 
+def holder(machine):
+    """The word of the program that holds the volume, if one does."""
+    hold = machine.root / "run/tiercache/admit/vda"
+    hold.parent.mkdir(exist_ok=True)
+    with hold.open("a+") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return hold.read_text().split()[0]
+    return None
+
+
+@pytest.fixture
+def service(machine, cache, monkeypatch):
+    """It lets everything pass by, unless it is held."""
+    stances = {None: "passing", "admit": "fetching", "pass": "measuring"}
+    monkeypatch.setattr(steering, "stance", lambda _: stances[holder(machine)])
+    cache.admits = lambda: holder(machine) == "admit"
+
+
 def sparse(file, size, start=b""):
     file.parent.mkdir(exist_ok=True)
     file.write_bytes(start)
@@ -102,6 +123,31 @@ def test_other_programs_misses_cause_no_second_reading(tiercache, cache, tmp_pat
     cache.other_misses, cache.requested = MIB, 0
     (pin,) = tiercache("pin", "--refresh", "--json")
     assert (pin["fast_bytes"], cache.requested) == (MIB, MIB)
+
+
+def test_other_programs_hits_do_not_hide_a_miss(tiercache, cache, service, tmp_path):
+    cache.other_hits = cache.other_misses = 2 * MIB
+    tiercache("pin", sparse(tmp_path / "file", MIB))
+    assert (len(cache.held) * BLOCK, cache.requested) == (MIB, 2 * MIB)
+
+
+def test_a_folder_that_is_too_large_keeps_the_same_files_and_says_so(machine, tiercache, cache, tmp_path):
+    machine.write("sys/devices/block/vdb/size", str(MIB // 512))
+    for number in range(48):
+        sparse(tmp_path / f"folder/{number}", 64 * KIB)
+    tiercache("pin", tmp_path / "folder")
+    (pin,) = tiercache("pin", "--refresh", "--json")
+    assert (pin["files"], pin["bytes"], pin["fast_bytes"]) == (48, 3 * MIB, 768 * KIB)
+    assert (len(cache.held) * BLOCK, "more than 75%" in pin["problem"]) == (768 * KIB, True)
+
+
+def test_a_file_that_is_being_written_takes_no_room_from_other_pins(machine, tiercache, cache, tmp_path):
+    machine.write("sys/devices/block/vdb/size", str(MIB // 512))
+    busy, closed = sparse(tmp_path / "busy", MIB // 2), sparse(tmp_path / "closed", MIB // 2)
+    with busy.open("ab"):
+        tiercache("pin", busy, closed)
+        pins = tiercache("pin", "--refresh", "--json")
+    assert [(pin["bytes"], pin["fast_bytes"]) for pin in pins] == [(MIB // 2, 0), (MIB // 2, MIB // 2)]
 
 
 def test_a_pin_without_a_cache_has_nothing_on_the_fast_drive(machine, tiercache, cache, tmp_path):
@@ -179,25 +225,12 @@ def test_a_file_is_never_read_while_it_can_be_written(tiercache, cache, tmp_path
 def test_a_refresh_holds_the_policy_only_to_fetch_and_tells_the_service_what_was_its_own(
     machine, tiercache, cache, tmp_path
 ):
-    hold = machine.root / "run/tiercache/admit/vda"
-
     held = []
-
-    def note_hold():
-        hold.parent.mkdir(exist_ok=True)
-        with hold.open("a") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                held.append(False)
-            except BlockingIOError:
-                held.append(True)
-
-    cache.during_read = note_hold
+    cache.during_read = lambda: held.append(holder(machine))
     machine.write("sys/devices/block/vdb/stat", stat(written=5 * MIB))
     tiercache("pin", sparse(tmp_path / "file", MIB))
-    assert hold.read_text() == "admit\n"
     # The first reading, the second of what it missed, and the round that finds everything there.
-    assert [each for each, _ in itertools.groupby(held)] == [False, True, False]
+    assert [each for each, _ in itertools.groupby(held)] == [None, "admit", None]
     pinned, read, written = map(int, (machine.root / "run/tiercache/refreshed/vdb").read_text().split())
     assert (pinned, read, written) == (MIB, cache.fast, 6 * MIB)
 
@@ -226,6 +259,19 @@ def test_a_large_file_is_striped_and_reported_so(tiercache, cache, speeds, tmp_p
     assert (pin["bytes"], pin["striped_files"], pin["gap_bytes"]) == (24 * MIB - BLOCK, 1, len(gaps) * BLOCK)
     assert pin["fast_bytes"] == pin["bytes"] - pin["gap_bytes"]
     assert "(1 striped, leaving 1.6 MiB to the slow drive)" in tiercache("pin")
+
+
+@pytest.mark.parametrize("cached_before", [False, True])
+def test_a_file_counts_as_striped_only_if_it_has_gaps(
+    tiercache, cache, service, speeds, tmp_path, monkeypatch, cached_before
+):
+    monkeypatch.setattr(stripes, "SMALLEST_FILE", 8 * MIB)
+    cache.held = {("large", start) for start in range(0, 8 * MIB if cached_before else 0, BLOCK)}
+    tiercache("pin", sparse(tmp_path / "large", 8 * MIB))
+    (pin,) = tiercache("pin", "--refresh", "--json")
+    gaps = 0 if cached_before else 32 * 52 * KIB
+    assert (pin["striped_files"], pin["gap_bytes"], pin["fast_bytes"]) == (int(gaps > 0), gaps, 8 * MIB - gaps)
+    assert len(cache.held) * BLOCK == 8 * MIB - gaps
 
 
 @pytest.mark.parametrize(
@@ -262,7 +308,7 @@ def test_speeds_are_measured_where_there_is_data(machine, monkeypatch):
     volume = sysfs.choose(None)
     speeds = drive_speeds.of(volume)
     assert speeds.slow < speeds.fast <= 8 * 256 * KIB / clocks["vdb"] * 1.3
-    assert drive_speeds.bytes_read(volume.backing) >= 16 * MIB
+    assert drive_speeds.other_reads(volume.backing) >= 16 * MIB
     shutil.rmtree(machine.root / "dev")
     assert drive_speeds.of(volume) == speeds
     machine.write("sys/devices/block/vda/device/serial", "another")

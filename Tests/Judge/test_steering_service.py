@@ -6,6 +6,7 @@ from Judge import rig as rigs
 from Judge import steering
 from Judge.rig import CURRENT
 from Judge.workloads import Sectors
+from Support.pairs import MIB
 
 pytestmark = pytest.mark.soak
 
@@ -18,6 +19,7 @@ def guest(tmp_path_factory):
     with rigs.start(tmp_path_factory.mktemp("steering"), "6.1") as started:
         steering.install(started)
         started.power_on(started.new_state(Sectors(), CURRENT))
+        started.run("dd if=/dev/disk/slow of=/dev/null bs=1M count=4 iflag=direct status=none")
         started.run("start fast slow && tune")
         yield started
 
@@ -98,6 +100,15 @@ def test_switching_does_not_run_the_guard(rig):
     rig.run(f"sleep 1; echo panic >{errors}; echo admit >$hold; await stance fetching; usleep 500000")
     assert "[panic]" in rig.run(f"cat {errors}").output
     rig.run(f"{SURVEY}; await grep -qF '[unregister]' {errors}")
+
+
+def test_reads_from_before_the_start_are_not_the_volumes(guest):
+    assert 4 * MIB <= int(guest.run("cat /run/tiercache/other-reads/${slow##*/}").output) < 5 * MIB
+
+
+def test_the_drives_counters_are_turned_on_again(rig):
+    for drive in ("$fast", "$slow"):
+        rig.run(f"echo 0 >{drive}/queue/iostats; {SURVEY}; await grep -q 1 {drive}/queue/iostats")
 
 
 def test_udev_is_told_of_a_hard_drive_behind_a_drive_that_is_none(guest):

@@ -15,7 +15,8 @@ from tiercache.system.devices import Device
 from tiercache.volume.sysfs import Volume
 
 _RECORD = "/var/lib/tiercache/drive-speeds.json"
-_TALLY = "/run/tiercache/measured"
+# `tiercache-disk` begins a slow drive's record when it starts the volume.
+_TALLY = "/run/tiercache/other-reads"
 
 _DEPTH = 8
 _READ = 256 * 1024
@@ -67,14 +68,14 @@ def _timed_reads(descriptor: int, offsets: list[int], pool: ThreadPoolExecutor) 
     return sum(pool.map(work, range(_DEPTH))), time.monotonic() - started
 
 
-def bytes_read(drive: Device) -> int:
-    """What measurements have read from a drive since boot."""
+def other_reads(drive: Device) -> int:
+    """The bytes of a slow drive's count that were read before its volume started, or to measure it."""
     return int(sysroot.text(f"{_TALLY}/{drive.name}") or 0)
 
 
 def _measure(drive: Device) -> tuple[float, bool]:
     """The best speed that was seen, and whether other programs left the drive alone for one try."""
-    best, undisturbed, total = 0.0, False, bytes_read(drive) + _PLACES * _PROBE
+    best, undisturbed, total = 0.0, False, other_reads(drive) + _PLACES * _PROBE
     with open(os.open(drive.node, os.O_RDONLY | os.O_DIRECT), "rb", 0) as file, ThreadPoolExecutor(_DEPTH) as pool:
         offsets = _offsets_with_data(file.fileno(), drive.size, pool)
         for _ in range(_TRIES):

@@ -1,27 +1,20 @@
 """Find the files that lie on ranges of a volume, through its partitions, LVM and LUKS."""
 
-import fcntl
 import hashlib
 import json
 import os
 import stat
-import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TypedDict, cast
 
 from tiercache import files, process
 from tiercache.errors import TierCacheError
-from tiercache.system import devices, mounts, sysroot
+from tiercache.system import devices, extents, mounts, sysroot
 from tiercache.system.devices import Device
 from tiercache.volume.sysfs import Volume
 
 _SECTOR = 512
-_FS_IOC_FIEMAP = 0xC020660B
-_MAP = struct.Struct("=QQIIII")
-_EXTENT = struct.Struct("=QQQ16xI12x")
-_EXTENTS_AT_ONCE = 256
-_EXTENT_LAST, _EXTENT_UNPLACED = 1, 2
 # These give each extent's place on the device. Btrfs gives an address of its own, and FAT gives nothing.
 _TELLING = ("ext2", "ext3", "ext4", "xfs", "f2fs")
 # Where a device-mapper target has its device, which its offset follows.
@@ -74,18 +67,7 @@ def _topmost(device: Device, ranges: list[range]) -> Iterator[tuple[Device, list
 def _extents(path: str) -> Iterator[range]:
     descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOATIME)
     try:
-        start, flags = 0, 0
-        while not flags & _EXTENT_LAST:
-            request = bytearray(_MAP.pack(start, (1 << 63) - 1 - start, 0, 0, _EXTENTS_AT_ONCE, 0))
-            request += bytes(_EXTENT.size * _EXTENTS_AT_ONCE)
-            fcntl.ioctl(descriptor, _FS_IOC_FIEMAP, request)
-            count = _MAP.unpack_from(request)[3]
-            if count == 0:
-                return
-            for logical, physical, length, flags in _EXTENT.iter_unpack(request[_MAP.size :][: count * _EXTENT.size]):
-                start = logical + length
-                if not flags & _EXTENT_UNPLACED:
-                    yield range(physical, physical + length)
+        yield from extents.places(descriptor)
     finally:
         os.close(descriptor)
 

@@ -2,8 +2,8 @@
 
 import fcntl
 import os
-import random
 import stat
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -13,13 +13,13 @@ from pathlib import Path
 
 from tiercache import files
 from tiercache.errors import TierCacheError
-from tiercache.system import disktool, sysroot, users
+from tiercache.system import disktool, extents, sysroot, users
 from tiercache.system.devices import Device
 from tiercache.volume import pin_files, pin_list, pin_record, safe_paths, steering, stripes, sysfs, warm
 from tiercache.volume.gauges import Gauges, NoCacheError
 from tiercache.volume.pin_record import Result
 from tiercache.volume.sysfs import Volume
-from tiercache.volume.warm import Warmer
+from tiercache.volume.warm import Source, Warmer
 
 # Pins beyond this share of a cache would only push each other out.
 _PINNED_SHARE = 0.75
@@ -109,18 +109,23 @@ class _Refresh:
             status = os.fstat(descriptor)
             if not stat.S_ISREG(status.st_mode):
                 return
-            parts = self._parts(file, status.st_size, volume)
+            result.files += 1
+            result.bytes += status.st_size
+            source = Source(descriptor, buffered=extents.is_encoded(descriptor))
+            parts = [range(status.st_size)] if source.buffered else self._parts(file, status.st_size, volume)
             cache, wanted = self._caches[volume], sum(map(len, parts))
             if self._taken[cache] + wanted > cache.size * _PINNED_SHARE:
                 result.problem = f"the pins would fill more than {_PINNED_SHARE:.0%} of the cache"
                 return
+            warmer = self._take_up(volume)
+            outcome = warmer.warm(source, parts)
             self._taken[cache] += wanted
-            outcome = self._take_up(volume).warm(descriptor, parts)
-        result.files += 1
-        result.bytes += status.st_size
-        result.fast_bytes += wanted - outcome.missing
-        result.striped_files += wanted < status.st_size
-        result.gap_bytes += status.st_size - wanted
+            # Random reads fill gaps, and a file that was cached before it was pinned has none.
+            gaps = status.st_size - wanted
+            filled = round(gaps * warmer.cached_share(source, stripes.gap_samples(parts))) if gaps else 0
+        result.fast_bytes += wanted - outcome.missing + filled
+        result.striped_files += filled < gaps
+        result.gap_bytes += gaps - filled
         if outcome.problem:
             result.problem = f"{file}: {outcome.problem}"
 
@@ -132,8 +137,9 @@ class _Refresh:
         except OSError as error:
             result.problem = error.strerror
             return result
-        # In their order on disk, small files would look like one sequential read.
-        random.shuffle(pinned)
+        # In their order on disk, small files would look like one sequential read. The order is always the same, so
+        # that the same files are left out of a pin that is too large.
+        pinned.sort(key=lambda file: zlib.crc32(os.fsencode(file)))
         for file in pinned:
             volume = mounted.volume_of(file)
             if volume is None or volume not in self._caches:

@@ -1,4 +1,4 @@
-"""What the resident service's policy is doing, and how a program makes it admit. Service/Steer.h has the protocol."""
+"""What the resident service's policy is doing, and how a program overrules it. Service/Steer.h has the protocol."""
 
 import fcntl
 import os
@@ -20,14 +20,28 @@ def stance(volume: Volume) -> str | None:
 
 
 @contextmanager
-def admitting(volume: Volume) -> Iterator[None]:
-    """Keep the policy from letting reads pass the cache by."""
+def _held(volume: Volume, word: bytes, while_in: tuple[str, ...]) -> Iterator[str | None]:
+    """Yields the stance, once it has left those in `while_in`."""
     file = sysroot.path(f"/run/tiercache/admit/{volume.backing.name}")
     file.parent.mkdir(mode=0o700, exist_ok=True)
     with open(os.open(file, os.O_WRONLY | os.O_CREAT, files.PRIVATE), "wb", 0) as hold:
         fcntl.flock(hold, fcntl.LOCK_EX)
-        hold.write(b"admit\n")
+        hold.write(word + b"\n")
         deadline = time.monotonic() + _ANSWER_SECONDS
-        while stance(volume) in ("passing", "measuring") and time.monotonic() < deadline:
+        while stance(volume) in while_in and time.monotonic() < deadline:
             time.sleep(0.01)
+        yield stance(volume)
+
+
+@contextmanager
+def admitting(volume: Volume) -> Iterator[None]:
+    """Keep the policy from letting reads pass the cache by."""
+    with _held(volume, b"admit", ("passing", "measuring")):
         yield
+
+
+@contextmanager
+def passing(volume: Volume) -> Iterator[bool]:
+    """Ask that reads leave the cache as it is. Yields whether they do: only the service can arrange that."""
+    with _held(volume, b"pass", ("admitting", "passing", "fetching")) as answer:
+        yield answer == "measuring"

@@ -3,6 +3,9 @@
 bcache serves every hit from the fast drive. A stream uses both drives only if part of the file is not in the cache.
 """
 
+import random
+from itertools import pairwise
+
 from tiercache.volume import drive_speeds
 from tiercache.volume.sysfs import Volume
 
@@ -15,6 +18,7 @@ _GRAIN = 4096
 _WHOLE_START = 4 << 20
 # A pin keeps at least the first on the fast drive. Beyond the second, the slow drive would add too little.
 _LEAST_SHARE, _MOST_SHARE = 0.25, 0.8
+_GAP_SAMPLES = 32
 
 
 def width(volume: Volume) -> int | None:
@@ -32,3 +36,10 @@ def parts(size: int, stripe_width: int) -> list[range]:
     """The parts of a large file that belong on the fast drive."""
     stripes = (range(start, min(start + stripe_width, size)) for start in range(_WHOLE_START, size, _PERIOD))
     return [range(_WHOLE_START), *stripes]
+
+
+def gap_samples(striped: list[range]) -> list[range]:
+    """A few blocks from the gaps between parts."""
+    gaps = [range(one.stop, other.start) for one, other in pairwise(striped) if one.stop < other.start]
+    starts = (random.choice(gap[::_GRAIN]) for gap in random.sample(gaps, min(len(gaps), _GAP_SAMPLES)))
+    return [range(start, start + _GRAIN) for start in sorted(starts, reverse=True)]

@@ -36,7 +36,7 @@ def of(volume: sysfs.Volume) -> Traffic:
     """The fast drive's own count includes its metadata, so its part is what the slow drive did not read."""
     try:
         read, written = volume.bytes_read(), volume.bytes_written()
-        slow = min(read, max(0, volume.backing.bytes_read() - drive_speeds.bytes_read(volume.backing)))
+        slow = min(read, max(0, volume.backing.bytes_read() - drive_speeds.other_reads(volume.backing)))
     except OSError:
         # The volume or its slow drive has gone.
         read = written = slow = 0

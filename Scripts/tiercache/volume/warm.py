@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
+from statistics import mean
 
 from tiercache.volume import steering
 from tiercache.volume.gauges import Gauges
@@ -35,6 +36,15 @@ class Outcome:
     # What the fast drive did not give at the first reading.
     missing: int = 0
     problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """An open file."""
+
+    descriptor: int
+    # File systems read what they have compressed or encrypted through the page cache, even with O_DIRECT.
+    buffered: bool
 
 
 def _backwards(parts: Iterable[range], step: int) -> Iterator[range]:
@@ -76,53 +86,66 @@ class Warmer:
         # The bytes of our reads that came from the fast drive, and from the slow one.
         self.hit = self.fetched = 0
 
-    def warm(self, descriptor: int, parts: list[range]) -> Outcome:
+    def warm(self, source: Source, parts: list[range]) -> Outcome:
         """Read parts of a file until the cache has them. They are in order, and start at multiples of 4 KiB."""
-        status = os.fstat(descriptor)
+        status = os.fstat(source.descriptor)
         file = status.st_dev, status.st_ino
         failed = self._failed.get(file, {})
         outcome = Outcome()
         pieces = _backwards(reversed(parts), self._step)
         try:
             while batch := list(islice(pieces, _READS_IN_BATCH)):
-                missing = self._read_all(descriptor, batch, failed)
-                outcome.missing += sum(missing.values())
-                if missing:
-                    self._fetch(descriptor, missing, failed)
+                unproven = self._read_all(source, batch, failed)
+                outcome.missing += sum(unproven.values())
+                if unproven:
+                    self._fetch(source, unproven, failed)
         finally:
             if failed:
                 self._failed[file] = failed
         outcome.problem = next(iter(failed.values()), None)
         return outcome
 
-    def _fetch(self, descriptor: int, missing: dict[range, int], failed: dict[range, str]) -> None:
+    def cached_share(self, source: Source, samples: list[range]) -> float:
+        """The share of some pieces that the cache has, or 0 if asking would bring them in."""
+        with steering.passing(self._volume) as harmless:
+            fetched = self.fetched
+            answers = [self._read(source, piece, {}) for piece in samples] if harmless else []
+            self.fetched = fetched
+        decided = [slow == 0 for slow in answers if slow is not None]
+        return mean(decided) if decided else 0
+
+    def _fetch(self, source: Source, pieces: Iterable[range], failed: dict[range, str]) -> None:
         """A hit renews its place even while requests pass by, so only this keeps the policy from steering."""
         with steering.admitting(self._volume):
             for step in _RETRY_STEPS:
-                if missing:
-                    missing = self._read_all(descriptor, _backwards(missing, min(step, self._step)), failed)
+                unproven = self._read_all(source, _backwards(pieces, min(step, self._step)), failed)
+                # What stays undecided has now been admitted once. More readings would decide no more.
+                if not (pieces := [piece for piece, slow in unproven.items() if slow]):
+                    break
 
-    def _read_all(self, descriptor: int, pieces: Iterable[range], failed: dict[range, str]) -> dict[range, int]:
-        """Returns how much of each piece the fast drive did not give, unless that is nothing."""
+    def _read_all(self, source: Source, pieces: Iterable[range], failed: dict[range, str]) -> dict[range, int]:
+        """Returns the pieces that were not clearly hits, with how much the fast drive is known not to have given."""
         self._gauges.require_cache()
-        missing = {}
+        unproven = {}
         started = time.monotonic()
         for piece in pieces:
-            if any(bad.start < piece.stop and piece.start < bad.stop for bad in failed):
-                missing[piece] = len(piece)
-                continue
-            if slow := self._read(descriptor, piece, failed):
-                missing[piece] = slow
-        if missing:
+            is_bad = any(bad.start < piece.stop and piece.start < bad.stop for bad in failed)
+            if (slow := len(piece) if is_bad else self._read(source, piece, failed)) != 0:
+                unproven[piece] = slow or 0
+        if any(unproven.values()):
             # Reading a piece again before it has reached the fast drive would cancel its promotion.
             self._gauges.await_promotions(_WRITE_PATIENCE * (time.monotonic() - started))
-        return missing
+        return unproven
 
-    def _read(self, descriptor: int, piece: range, failed: dict[range, str]) -> int:
+    def _read(self, source: Source, piece: range, failed: dict[range, str]) -> int | None:
+        """Returns how much the slow drive gave, or None if other programs' reads of both drives hide that."""
+        length = len(piece) + -len(piece) % _ALIGNMENT
+        if source.buffered:
+            os.posix_fadvise(source.descriptor, piece.start, length, os.POSIX_FADV_DONTNEED)
         before = self._gauges.now()
         try:
-            with _without_writers(descriptor):
-                os.preadv(descriptor, [self._buffer[: len(piece) + -len(piece) % _ALIGNMENT]], piece.start)
+            with _without_writers(source.descriptor):
+                os.preadv(source.descriptor, [self._buffer[:length]], piece.start)
         except OSError as error:
             if error.errno != errno.EIO:
                 raise
@@ -132,8 +155,9 @@ class Warmer:
             failed.setdefault(piece, f"the fast drive failed a read near byte {piece.start}")
         if piece in failed:
             return len(piece)
-        # Other programs' reads add to each drive's count, so each count gives an upper limit.
-        slow = max(0, min(after.slow_read - before.slow_read, len(piece) - (after.fast_read - before.fast_read)))
+        # Other programs add to both counts. What the fast drive's count lacks came from the slow one, or is a hole.
+        from_fast, from_slow = after.fast_read - before.fast_read, after.slow_read - before.slow_read
+        slow = max(0, min(from_slow, len(piece) - from_fast))
         self.hit += len(piece) - slow
         self.fetched += slow
-        return slow
+        return None if from_slow and from_fast > length else slow

@@ -46,11 +46,12 @@ def measure() -> Calibration:
         for name, rw, _, request, depth in cases
     ]
     with rig.start(stacks.SLOW_ALONE) as guest:
-        rates = {each.name: each.rate for each in fio.measure(guest, todo)}
+        *measured, deep = fio.measure(guest, [*todo, jobs.deep_random_on_fast_drive()])
+    rates = {each.name: each.rate for each in measured}
     reached, added = {}, {}
     for (_, _, speed, request, depth), (name, rate) in zip(cases, rates.items(), strict=True):
         if depth == 1:
             added[name] = (request / rate * 1e6 - speed.latency_us) / model.SCALE
         else:
             reached[name] = rate / speed.limit(request)
-    return Calibration(reached, added, rates["cache read 128 KiB depth 32"])
+    return Calibration(reached, added, deep.rate)

@@ -45,6 +45,8 @@ def cold_jobs() -> Iterator[Job]:
 def measure_cold(stack: stacks.Stack) -> list[Measurement]:
     """Nearly every read misses, so the cache can only be in the way."""
     with rig.start(stacks.with_hard_drive(stack, _SEEKING_SLOWDOWN)) as guest:
+        # Two seconds after it starts, the service looks for a LUKS header. That one seek is a fifth of a short job.
+        guest.shell("sleep 5")
         return fio.measure(guest, list(cold_jobs()))
 
 

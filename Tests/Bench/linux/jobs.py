@@ -29,6 +29,7 @@ WORKLOADS = [
 ]
 WIDE_RANDOM = "random over 64 GB"
 
+_DEEP_READS = {"rw": "randread", "bs": PROMOTED_REQUEST, "iodepth": 32}
 _SECONDS = 6
 _BURST_SECONDS = 2
 _BURST_DUTY = 0.2
@@ -70,8 +71,14 @@ def fill() -> list[Job]:
 
 def deep_random() -> list[Job]:
     """Fill the cache from the sustained span, and read all of that twice at depth 32. Less would be luck."""
-    options = {"rw": "randread", "bs": PROMOTED_REQUEST, "iodepth": 32, "size": SUSTAINED_SPAN}
+    options = _DEEP_READS | {"size": SUSTAINED_SPAN}
     return [prepare(SUSTAINED_SPAN), Job("settle", options), Job(WIDE_RANDOM, options)]
+
+
+def deep_random_on_fast_drive() -> Job:
+    """As many of the same requests. A shorter job would gain more from the burst that the throttle allows at first."""
+    whole_drive = {"filename": "/dev/disk/cache", "size": model.CACHE_SIZE, "io_size": SUSTAINED_SPAN}
+    return Job(WIDE_RANDOM, _DEEP_READS | whole_drive)
 
 
 def everything() -> Iterator[Job]:

@@ -11,14 +11,18 @@
 #include "Runtime/Mark.h"
 #include "Runtime/WriteCache.h"
 #include "Runtime/Writeback.h"
+#include "System/Activity.h"
 #include "System/State.h"
 #include "System/Table.h"
 #include "System/Visible.h"
+
+#include <stdio.h>
 
 STATIC VOID
 RegisterBacking (IN CONST BCACHE_MEMBER *Backing)
 {
   WORD Name = MemberName (Backing);
+  WORD BytesRead;
   LIVE_BACKING Live;
 
   if (KernelHolds (Name.Text)) {
@@ -30,6 +34,8 @@ RegisterBacking (IN CONST BCACHE_MEMBER *Backing)
   StateRemove (StateWriteback, Name.Text);
   StateRemove (StateGivenUp, Name.Text);
   StateRemove (StateStuck, Name.Text);
+  snprintf (BytesRead.Text, sizeof (BytesRead.Text), "%llu", ActivityOf (Name.Text).Read);
+  StateWrite (StateOtherReads, Name.Text, BytesRead.Text);
   if (BcacheNeedsCache (Backing)) {
     WriteCacheDisable (Name.Text);
   }

@@ -13,7 +13,7 @@
 
 /** Parses OFFSET+LENGTH. **/
 STATIC BOOLEAN
-ParseRange (IN CONST CHAR8 *Text, OUT FETCH_RANGE *Range)
+ParseRange (IN CONST CHAR8 *Text, OUT BYTE_RANGE *Range)
 {
   CHAR8 *End;
 
@@ -27,8 +27,8 @@ ParseRange (IN CONST CHAR8 *Text, OUT FETCH_RANGE *Range)
 }
 
 /** Widens a range to whole blocks, and cuts off what lies outside the volume. **/
-STATIC FETCH_RANGE
-Fit (IN FETCH_RANGE Range, IN UINT64 Size)
+STATIC BYTE_RANGE
+Fit (IN BYTE_RANGE Range, IN UINT64 Size)
 {
   UINT64 Start = MIN (Range.Offset, Size);
   UINT64 End = Start + MIN (Range.Length, Size - Start);
@@ -38,14 +38,14 @@ Fit (IN FETCH_RANGE Range, IN UINT64 Size)
     End = MIN (Size, (End + MAX_BLOCK_SIZE - 1) / MAX_BLOCK_SIZE * MAX_BLOCK_SIZE);
   }
 
-  return (FETCH_RANGE){ Start, End - Start };
+  return (BYTE_RANGE){ Start, End - Start };
 }
 
 int
 FetchCommand (int Count, char **Arguments)
 {
   FETCH_STATUS Worst = FetchDone;
-  FETCH_RANGE Range;
+  BYTE_RANGE Range;
   LIVE_BACKING Live;
   UINT64 Size;
 

@@ -11,6 +11,11 @@
 
 #define MAX_BLOCK_SIZE SIZE_4KB
 
+typedef struct {
+  UINT64 Offset;
+  UINT64 Length;
+} BYTE_RANGE;
+
 /// A part of another device.
 typedef struct {
   BCACHE_DEVICE Device;

@@ -8,6 +8,7 @@
 #include "Common/Progress.h"
 #include "Common/Refusal.h"
 #include "Runtime/Writeback.h"
+#include "System/Activity.h"
 
 /// How long write-back may go without reaching a new low.
 #define STALL_MILLISECONDS 30000

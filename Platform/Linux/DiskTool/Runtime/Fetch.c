@@ -71,7 +71,7 @@ IsPassingBy (IN CONST LIVE_BACKING *Live)
 }
 
 STATIC BOOLEAN
-ReadVolume (IN int Volume, IN FETCH_RANGE Range, OUT UINT8 *Buffer)
+ReadVolume (IN int Volume, IN BYTE_RANGE Range, OUT UINT8 *Buffer)
 {
   errno = ERANGE;
   return pread (Volume, Buffer, Range.Length, (off_t)Range.Offset) == (ssize_t)Range.Length;
@@ -102,7 +102,7 @@ AnySectorLags (IN UINT64 Length)
 
 /** A second read of the volume can meet a write as the first did, so it is checked in its turn. **/
 STATIC BOOLEAN
-IsOutdated (IN CONST LIVE_BACKING *Live, IN CONST BCACHE_MEMBER *Backing, IN int Volume, IN FETCH_RANGE Range)
+IsOutdated (IN CONST LIVE_BACKING *Live, IN CONST BCACHE_MEMBER *Backing, IN int Volume, IN BYTE_RANGE Range)
 {
   INT64 Deadline = SystemMilliseconds () + PAUSE_MILLISECONDS;
   UINTN Lagged = 0;
@@ -159,7 +159,7 @@ DropCache (IN CONST LIVE_BACKING *Live)
 }
 
 STATIC BOOLEAN
-CheckAgainstBacking (IN CONST LIVE_BACKING *Live, IN int Volume, IN FETCH_RANGE Range)
+CheckAgainstBacking (IN CONST LIVE_BACKING *Live, IN int Volume, IN BYTE_RANGE Range)
 {
   BCACHE_MEMBER Backing;
   FILE_DEVICE File;
@@ -176,7 +176,7 @@ CheckAgainstBacking (IN CONST LIVE_BACKING *Live, IN int Volume, IN FETCH_RANGE 
 }
 
 STATIC FETCH_STATUS
-ReadRange (IN CONST LIVE_BACKING *Live, IN int Volume, IN FETCH_RANGE Range)
+ReadRange (IN CONST LIVE_BACKING *Live, IN int Volume, IN BYTE_RANGE Range)
 {
   UINT64 Errors = CacheErrors (Live->Name.Text);
   ACTIVITY Before = ActivityOf (Live->Volume.Text);
@@ -222,7 +222,7 @@ AwaitPromotions (IN CONST LIVE_BACKING *Live, IN UINT64 WrittenBefore, IN UINT64
 }
 
 FETCH_STATUS
-FetchStep (IN CONST LIVE_BACKING *Live, IN CONST FETCH_RANGE *Ranges, IN UINTN Count, OUT FETCH_FIGURES *Figures)
+FetchStep (IN CONST LIVE_BACKING *Live, IN CONST BYTE_RANGE *Ranges, IN UINTN Count, OUT FETCH_FIGURES *Figures)
 {
   ACTIVITY Fast = ActivityOf (Live->Cache.Text);
   ACTIVITY Slow = ActivityOf (Live->Name.Text);
@@ -265,7 +265,7 @@ FetchStep (IN CONST LIVE_BACKING *Live, IN CONST FETCH_RANGE *Ranges, IN UINTN C
 }
 
 STATIC FETCH_STATUS
-FetchPiece (IN CONST LIVE_BACKING *Live, IN FETCH_RANGE Piece)
+FetchPiece (IN CONST LIVE_BACKING *Live, IN BYTE_RANGE Piece)
 {
   INT64 Deadline = SystemMilliseconds () + PAUSE_MILLISECONDS;
   FETCH_STATUS Status;
@@ -287,7 +287,7 @@ FetchPiece (IN CONST LIVE_BACKING *Live, IN FETCH_RANGE Piece)
 }
 
 FETCH_STATUS
-FetchWhole (IN CONST LIVE_BACKING *Live, IN FETCH_RANGE Range)
+FetchWhole (IN CONST LIVE_BACKING *Live, IN BYTE_RANGE Range)
 {
   UINT64 Step = FetchStepSize (Live);
   FETCH_STATUS Worst = FetchDone;
@@ -297,7 +297,7 @@ FetchWhole (IN CONST LIVE_BACKING *Live, IN FETCH_RANGE Range)
     FETCH_STATUS Status;
 
     Range.Length -= Length;
-    Status = FetchPiece (Live, (FETCH_RANGE){ Range.Offset + Range.Length, Length });
+    Status = FetchPiece (Live, (BYTE_RANGE){ Range.Offset + Range.Length, Length });
     Worst = MAX (Worst, Status);
   }
 

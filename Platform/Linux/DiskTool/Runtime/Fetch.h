@@ -1,5 +1,5 @@
 /** @file
-  Brings ranges of a running volume into its cache, by reading them.
+  Brings ranges of a running volume into its cache, by reading them. Each range is of whole blocks.
 
   Reading the raw volume is not harmless. A write that passes the cache by drops the cached copy before the slow drive
   has the new bytes. A read of that range in between caches the old bytes, for good. File systems never read what they
@@ -12,13 +12,8 @@
 #ifndef RUNTIME_FETCH_H_
 #define RUNTIME_FETCH_H_
 
+#include "Common/Device.h"
 #include "System/Settings.h"
-
-/// Bytes of the volume, in whole blocks.
-typedef struct {
-  UINT64 Offset;
-  UINT64 Length;
-} FETCH_RANGE;
 
 /// The last two leave a refusal.
 typedef enum {
@@ -45,10 +40,10 @@ FetchStepSize (IN CONST LIVE_BACKING *Live);
   Give ranges last first, in this call and from one call to the next: reads that go forwards bypass the cache.
 **/
 FETCH_STATUS
-FetchStep (IN CONST LIVE_BACKING *Live, IN CONST FETCH_RANGE *Ranges, IN UINTN Count, OUT FETCH_FIGURES *Figures);
+FetchStep (IN CONST LIVE_BACKING *Live, IN CONST BYTE_RANGE *Ranges, IN UINTN Count, OUT FETCH_FIGURES *Figures);
 
 /** Reads a range of any length until the cache has it, but not a part that the cache fails to give. **/
 FETCH_STATUS
-FetchWhole (IN CONST LIVE_BACKING *Live, IN FETCH_RANGE Range);
+FetchWhole (IN CONST LIVE_BACKING *Live, IN BYTE_RANGE Range);
 
 #endif

@@ -12,11 +12,13 @@
 #include "Runtime/Mark.h"
 #include "Runtime/WriteCache.h"
 #include "Runtime/Writeback.h"
+#include "System/Activity.h"
 #include "System/Alerts.h"
 #include "System/Kept.h"
 #include "System/State.h"
 #include "System/Visible.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -132,8 +134,8 @@ MayHaveEsp (IN CONST LIVE_BACKING *Live)
   return May;
 }
 
-STATIC BOOLEAN
-HasLostCache (IN CONST LIVE_BACKING *Live)
+BOOLEAN
+GuardHasLostCache (IN CONST LIVE_BACKING *Live)
 {
   return LiveIsRunning (Live) && !LiveIsAttached (Live) && (Live->State == BcacheStateClean) && !LiveWritesBack (Live);
 }
@@ -200,7 +202,7 @@ LookAfter (IN OUT LIVE_BACKING *Live)
   }
 
   // The second look rules out a cache that was just being attached.
-  if (HasLostCache (Live) && LiveBackingRead (Name, Live) && HasLostCache (Live)) {
+  if (GuardHasLostCache (Live) && LiveBackingRead (Name, Live) && GuardHasLostCache (Live)) {
     return GiveUpLostCache (Live);
   }
 
@@ -264,10 +266,16 @@ GuardAll (VOID)
 {
   LIVE_BACKINGS List = LiveBackingList ();
   BOOLEAN *Safe = AllocateOrExit (List.Count * sizeof (BOOLEAN));
+  CHAR8 Refusal[REFUSAL_SIZE];
 
+  snprintf (Refusal, sizeof (Refusal), "%s", RefusalText ());
   WriteCacheBeginRound ();
   FOR_EACH_BACKING (Live, List) {
     Safe[Live - List.Items] = LookAfter (Live);
+    CountersEnable (Live->Name.Text);
+    if (LiveIsAttached (Live)) {
+      CountersEnable (Live->Cache.Text);
+    }
   }
 
   SetErrorActions (List, Safe);
@@ -275,4 +283,5 @@ GuardAll (VOID)
   DisableDiscard ();
   free (Safe);
   free (List.Items);
+  RefusalSet ("%s", Refusal);
 }

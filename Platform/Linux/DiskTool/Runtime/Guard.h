@@ -11,7 +11,7 @@
 
 #include "System/Settings.h"
 
-/** Looks after everything that the kernel has registered. **/
+/** Looks after everything that the kernel has registered. The caller's refusal stays. **/
 VOID GuardAll (VOID);
 
 /**
@@ -32,6 +32,10 @@ GuardNoteParting (IN CONST LIVE_BACKING *Live, IN BOOLEAN ForGood);
 /** Tells the owner that a volume runs on without its fast drive. Cause follows the drive's name: "has failed". **/
 VOID
 GuardReportLoss (IN CONST LIVE_BACKING *Live, IN CONST CHAR8 *Cause);
+
+/** Tells whether a volume runs without a cache that its slow drive still names. **/
+BOOLEAN
+GuardHasLostCache (IN CONST LIVE_BACKING *Live);
 
 /** Tells whether the slow drive is known to have all of a volume's data. **/
 BOOLEAN

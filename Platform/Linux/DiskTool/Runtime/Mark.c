@@ -7,6 +7,7 @@
 #include "Runtime/Mark.h"
 #include "Common/LibraryServices.h"
 #include "Runtime/Kernel.h"
+#include "System/Activity.h"
 #include "System/State.h"
 #include "System/Table.h"
 #include "System/Visible.h"
@@ -153,6 +154,7 @@ BOOLEAN
 MarkRunning (IN CONST LIVE_BACKING *Live)
 {
   CONST CHAR8 *Name = Live->Name.Text;
+  BOOLEAN WasCounted = CountersEnable (Name);
   WORD Writes = CountWrites (Live);
   LIVE_BACKING After;
   BCACHE_MEMBER Disk;
@@ -160,9 +162,7 @@ MarkRunning (IN CONST LIVE_BACKING *Live)
   BOOLEAN Marked;
 
   // Nothing has been written since the last look, so a hard drive can stay asleep.
-  if (
-    (strcmp (StateRead (StateMarked, Name).Text, Writes.Text) == 0) &&
-    SystemHolds (SystemPath (BLOCK_FOLDER "%s/queue/iostats", DiskOf (Name).Text), "1")) {
+  if (WasCounted && (strcmp (StateRead (StateMarked, Name).Text, Writes.Text) == 0)) {
     return TRUE;
   }
 

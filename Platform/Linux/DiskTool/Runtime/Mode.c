@@ -17,7 +17,6 @@
 #include "System/Visible.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -114,7 +113,6 @@ Step (IN CONST CHAR8 *Volume, IN BCACHE_MODE Mode, OUT BOOLEAN *Done)
 {
   LIVE_BACKING Live;
   BOOLEAN Ok = ModeReadRunning (Volume, &Live);
-  CHAR8 Refusal[REFUSAL_SIZE];
   int Lock;
 
   // In any other mode, a write over dirty data drops it before the slow drive has the new bytes.
@@ -135,7 +133,7 @@ Step (IN CONST CHAR8 *Volume, IN BCACHE_MODE Mode, OUT BOOLEAN *Done)
     // A write may have slipped in. Writethrough keeps its successors in the cache, where the next start finds them.
     Ok = TellKernel (&Live, BcacheModeWritethrough);
     *Done = FALSE;
-  } else if (Ok && !LiveIsAttached (&Live) && (Live.State == BcacheStateClean) && (Live.Mode != Mode)) {
+  } else if (Ok && GuardHasLostCache (&Live) && (Live.Mode != Mode)) {
     // With the mode, Linux would write that the lost cache still counts.
     Ok = REFUSE ("/dev/%s has lost its cache. Give it one with 'tiercache attach' first.", Live.Volume.Text);
   } else if (Ok) {
@@ -146,11 +144,9 @@ Step (IN CONST CHAR8 *Volume, IN BCACHE_MODE Mode, OUT BOOLEAN *Done)
        REFUSE ("/dev/%s cannot be flushed, so it may lack what was written back. Check that drive.", Live.Name.Text));
   }
 
-  // The guard leaves refusals of its own.
-  snprintf (Refusal, sizeof (Refusal), "%s", RefusalText ());
   GuardAll ();
   StateUnlock (Lock);
-  return Ok || REFUSE ("%s", Refusal);
+  return Ok;
 }
 
 BOOLEAN

@@ -37,12 +37,7 @@
 #define QUIET_MILLISECONDS 30000
 
 typedef struct {
-  UINT64 Offset;
-  UINT64 Length;
-} RANGE;
-
-typedef struct {
-  RANGE *Items;
+  BYTE_RANGE *Items;
   UINTN Count;
 } RANGES;
 
@@ -63,12 +58,12 @@ typedef struct {
 STATIC VOID
 Append (IN OUT RANGES *Ranges, IN UINT64 Offset, IN UINT64 Length)
 {
-  Ranges->Items = reallocarray (Ranges->Items, Ranges->Count + 1, sizeof (RANGE));
+  Ranges->Items = reallocarray (Ranges->Items, Ranges->Count + 1, sizeof (BYTE_RANGE));
   if (Ranges->Items == NULL) {
     RefusalFatal ("out of memory.");
   }
 
-  Ranges->Items[Ranges->Count++] = (RANGE){ Offset, Length };
+  Ranges->Items[Ranges->Count++] = (BYTE_RANGE){ Offset, Length };
 }
 
 STATIC BOOLEAN
@@ -141,7 +136,7 @@ Find (IN OUT SEARCH *Search)
     Listed = ListDirty (Search, (Try == MAP_TRIES) ? BCACHE_OPEN_SALVAGE : 0, &Dirty);
   }
 
-  for (CONST RANGE *Range = Dirty.Items; Listed && (Range < Dirty.Items + Dirty.Count); Range++) {
+  for (CONST BYTE_RANGE *Range = Dirty.Items; Listed && (Range < Dirty.Items + Dirty.Count); Range++) {
     for (UINT64 Done = 0; Done < Range->Length; Done += CHUNK_SIZE) {
       Probe (Search, Range->Offset + Done, MIN (Range->Length - Done, CHUNK_SIZE));
     }
@@ -184,7 +179,7 @@ CopyNeighbours (IN OUT SEARCH *Search)
   Lock = StateLock ();
   Ok = SettingWrite (Name, "cache_mode", BcacheModeName (BcacheModeWriteback)) &&
        KernelAwaitWrites (Search->Live->Volume.Text);
-  for (CONST RANGE *Range = Search->Behind.Items; Ok && (Range < Search->Behind.Items + Search->Behind.Count);
+  for (CONST BYTE_RANGE *Range = Search->Behind.Items; Ok && (Range < Search->Behind.Items + Search->Behind.Count);
        Range++) {
     Ok = ReadVolume (Search, Range->Offset, Range->Length) && HaveSlowDriveAlone (Name) &&
          Slow->Write (Slow, Search->Backing.DataOffset + Range->Offset, Range->Length, Search->New);
@@ -209,7 +204,7 @@ Record (IN CONST SEARCH *Search, IN CONST CHAR8 *Folder, IN CONST CHAR8 *Earlier
   }
 
   (void)fputs (Earlier, Stream);
-  for (CONST RANGE *Range = Search->Lost.Items; Range < Search->Lost.Items + Search->Lost.Count; Range++) {
+  for (CONST BYTE_RANGE *Range = Search->Lost.Items; Range < Search->Lost.Items + Search->Lost.Count; Range++) {
     (void)fprintf (Stream, "%llu %llu\n", Range->Offset, Range->Length);
     Total += Range->Length;
   }
@@ -257,7 +252,7 @@ Overwrite (IN OUT SEARCH *Search)
   FILE_DEVICE Volume;
   BOOLEAN Ok = OpenByName (&Volume, Search->Live->Volume.Text, FILE_DEVICE_SHARED | FILE_DEVICE_WRITE);
 
-  for (CONST RANGE *Range = Search->Lost.Items; Ok && (Range < Search->Lost.Items + Search->Lost.Count); Range++) {
+  for (CONST BYTE_RANGE *Range = Search->Lost.Items; Ok && (Range < Search->Lost.Items + Search->Lost.Count); Range++) {
     for (UINT64 Offset = Range->Offset; Ok && (Offset < Range->Offset + Range->Length); Offset += Block) {
       // A range can be wider than its bad blocks.
       Ok = ReadVolume (Search, Offset, Block) || OverwriteBlock (Search, &Volume, Offset);

@@ -60,7 +60,6 @@ Detach (IN VOID *Context)
   WORK *Work = Context;
   WORD Name = Work->Live.Name;
   int Lock = StateLock ();
-  CHAR8 Refusal[REFUSAL_SIZE];
 
   // It ends the panic on errors, which a failing cache would otherwise raise as it goes.
   GuardAll ();
@@ -68,15 +67,13 @@ Detach (IN VOID *Context)
                    (!LiveIsLinked (Name.Text) || !LiveWritesBack (&Work->Live) ||
                     REFUSE ("/dev/%s has gone back to writeback mode.", Work->Live.Volume.Text)) &&
                    DetachCache (&Work->Live);
-
-  snprintf (Refusal, sizeof (Refusal), "%s", RefusalText ());
   GuardAll ();
   StateUnlock (Lock);
   if (Work->Detached) {
     GuardNoteParting (&Work->Live, !Work->Session->Unattended);
   }
 
-  return Work->Detached || REFUSE ("%s", Refusal);
+  return Work->Detached;
 }
 
 /** Who else needs a cache can be told for certain only once Linux has let go of it. **/

@@ -37,8 +37,8 @@ typedef struct {
   LIVE_BACKING Live;
   WORD SlowDisk;
   int Record;
-  off_t Unread;     ///< Bytes of the record, which is used from its end.
-  FETCH_RANGE Left; ///< Of the hint that is in use.
+  off_t Unread;    ///< Bytes of the record, which is used from its end.
+  BYTE_RANGE Left; ///< Of the hint that is in use.
   ACTIVITY VolumeSeen;
   ACTIVITY SlowSeen;
   INT64 Rest;
@@ -94,7 +94,7 @@ AwaitIdle (IN OUT REFETCH *Job)
 
 /** Returns how many ranges the next step has, last first. **/
 STATIC UINTN
-PlanStep (IN OUT REFETCH *Job, OUT FETCH_RANGE *Ranges)
+PlanStep (IN OUT REFETCH *Job, OUT BYTE_RANGE *Ranges)
 {
   UINT64 Room = FetchStepSize (&Job->Live);
   UINTN Count = 0;
@@ -106,7 +106,7 @@ PlanStep (IN OUT REFETCH *Job, OUT FETCH_RANGE *Ranges)
     if (Length > 0) {
       Job->Left.Length -= Length;
       Room -= Length;
-      Ranges[Count++] = (FETCH_RANGE){ Job->Left.Offset + Job->Left.Length, Length };
+      Ranges[Count++] = (BYTE_RANGE){ Job->Left.Offset + Job->Left.Length, Length };
       continue;
     }
 
@@ -120,7 +120,7 @@ PlanStep (IN OUT REFETCH *Job, OUT FETCH_RANGE *Ranges)
       break;
     }
 
-    Job->Left = (FETCH_RANGE){ HINT_OFFSET (Hint), HINT_LENGTH (Hint) };
+    Job->Left = (BYTE_RANGE){ HINT_OFFSET (Hint), HINT_LENGTH (Hint) };
   }
 
   return Count;
@@ -128,7 +128,7 @@ PlanStep (IN OUT REFETCH *Job, OUT FETCH_RANGE *Ranges)
 
 /** Returns FALSE when the work is to end. **/
 STATIC BOOLEAN
-TakeStep (IN OUT REFETCH *Job, IN CONST FETCH_RANGE *Ranges, IN UINTN Count)
+TakeStep (IN OUT REFETCH *Job, IN CONST BYTE_RANGE *Ranges, IN UINTN Count)
 {
   for (UINTN Readings = 0; Readings < MOST_READINGS;) {
     INT64 Started = SystemMilliseconds ();
@@ -167,7 +167,7 @@ Refetch (IN CONST LIVE_BACKING *Live)
     .Limit = ActivityOf (Live->Cache.Text).Written + CacheSize / 2,
   };
   off_t Size = (Job.Record >= 0) ? lseek (Job.Record, 0, SEEK_END) : 0;
-  FETCH_RANGE Ranges[RANGES_IN_STEP];
+  BYTE_RANGE Ranges[RANGES_IN_STEP];
   BOOLEAN GoOn;
 
   Job.Unread = Size - Size % (off_t)sizeof (HINT);

@@ -9,6 +9,7 @@
 #include "Runtime/Guard.h"
 #include "Service/Events.h"
 #include "Service/Policy.h"
+#include "System/Activity.h"
 #include "System/State.h"
 
 #include <fcntl.h>
@@ -28,11 +29,6 @@
 
 /// How Linux shows a cutoff of 0, and of 1 too.
 #define CUTOFF_SHOWN_AS_NONE "0.0k"
-
-// Columns of a block device's "stat", from 0. A direction has requests, merges, sectors and milliseconds.
-#define STAT_READS     0
-#define STAT_WRITES    4
-#define STAT_IN_FLIGHT 8
 
 typedef enum {
   StanceAdmitting,
@@ -148,33 +144,23 @@ Adopt (IN OUT STEERED *Volume, IN STANCE Stance)
   }
 }
 
-STATIC BOOLEAN
-ReadDrive (IN int Stat, OUT POLICY_FLOW *Read, OUT POLICY_FLOW *Write)
+STATIC POLICY_FLOW
+ForPolicy (IN BLOCK_FLOW Flow)
 {
-  UINT64 Columns[STAT_IN_FLIGHT + 1];
-  CHAR8 Line[512] = "";
-  CHAR8 *Next = Line;
-
-  if (pread (Stat, Line, sizeof (Line) - 1, 0) < 0) {
-    Line[0] = '\0';
-  }
-
-  for (UINTN Index = 0; Index < ARRAY_SIZE (Columns); Index++) {
-    Columns[Index] = strtoull (Next, &Next, 10);
-  }
-
-  *Read = (POLICY_FLOW){ Columns[STAT_READS], Columns[STAT_READS + 2], Columns[STAT_READS + 3] };
-  *Write = (POLICY_FLOW){ Columns[STAT_WRITES], Columns[STAT_WRITES + 2], Columns[STAT_WRITES + 3] };
-  return Columns[STAT_IN_FLIGHT] != 0;
+  return (POLICY_FLOW){ Flow.Requests, Flow.Sectors, Flow.Milliseconds };
 }
 
 /** Returns whether the fast drive has a request under way. **/
 STATIC BOOLEAN
 Sample (IN CONST STEERED *Volume, IN INT64 Now, OUT POLICY_COUNTERS *Totals)
 {
-  Totals->Milliseconds = (UINT64)Now;
-  ReadDrive (Volume->SlowStat, &Totals->SlowRead, &Totals->SlowWrite);
-  return ReadDrive (Volume->FastStat, &Totals->FastRead, &Totals->FastWrite);
+  BLOCK_COUNTERS Slow = CountersRead (Volume->SlowStat);
+  BLOCK_COUNTERS Fast = CountersRead (Volume->FastStat);
+
+  *Totals = (POLICY_COUNTERS){
+    (UINT64)Now, ForPolicy (Fast.Read), ForPolicy (Fast.Write), ForPolicy (Slow.Read), ForPolicy (Slow.Write),
+  };
+  return Fast.UnderWay != 0;
 }
 
 STATIC STANCE
@@ -192,12 +178,6 @@ Wanted (IN CONST STEERED *Volume, IN BOOLEAN MayBeHeld)
   }
 
   return Stance;
-}
-
-STATIC int
-OpenStat (IN CONST CHAR8 *Name)
-{
-  return open (SystemPath (BLOCK_FOLDER "%s/stat", Name).Text, O_RDONLY | O_CLOEXEC);
 }
 
 /** Gives the tuning back to every volume that has a record and is not in mVolumes. **/
@@ -250,8 +230,8 @@ SteerSurvey (IN LIVE_BACKINGS List)
 
     Volume->Name = Live->Name;
     Volume->Cache = Live->Cache;
-    Volume->FastStat = OpenStat (Live->Cache.Text);
-    Volume->SlowStat = OpenStat (Live->Name.Text);
+    Volume->FastStat = CountersOpen (Live->Cache.Text);
+    Volume->SlowStat = CountersOpen (Live->Name.Text);
     Sample (Volume, SystemMilliseconds (), &Totals);
     PolicyStart (&Volume->Policy, SystemNumber (SystemPath (BLOCK_FOLDER "%s/size", Live->Cache.Text)), &Totals);
     for (CONST STEERED *Known = Old; Known < OldEnd; Known++) {

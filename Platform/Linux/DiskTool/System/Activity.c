@@ -7,31 +7,97 @@
 #include "System/Activity.h"
 #include "System/Settings.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
-
-/// A column of a block device's "stat", from 0.
-#define STAT_SECTORS_READ 2
+#include <unistd.h>
 
 STATIC UINT64
-Column (IN WORD Line, IN UINTN Index)
+TakeNumber (IN OUT CHAR8 **Text)
 {
-  CHAR8 *Next = Line.Text;
-  UINT64 Value;
+  return strtoull (*Text, Text, 10);
+}
 
-  do {
-    Value = strtoull (Next, &Next, 10);
-  } while (Index-- > 0);
+STATIC BLOCK_FLOW
+TakeFlow (IN OUT CHAR8 **Text)
+{
+  BLOCK_FLOW Flow;
 
-  return Value;
+  Flow.Requests = TakeNumber (Text);
+  Flow.Merges = TakeNumber (Text);
+  Flow.Sectors = TakeNumber (Text);
+  Flow.Milliseconds = TakeNumber (Text);
+  return Flow;
+}
+
+BOOLEAN
+CountersEnable (IN CONST CHAR8 *Name)
+{
+  PATH Switch = SystemPath (BLOCK_FOLDER "%s/queue/iostats", DiskOf (Name).Text);
+
+  if (SystemHolds (Switch, "1")) {
+    return TRUE;
+  }
+
+  SystemWrite (Switch, "1");
+  return FALSE;
+}
+
+int
+CountersOpen (IN CONST CHAR8 *Name)
+{
+  return open (SystemPath (BLOCK_FOLDER "%s/stat", Name).Text, O_RDONLY | O_CLOEXEC);
+}
+
+BLOCK_COUNTERS
+CountersRead (IN int File)
+{
+  BLOCK_COUNTERS Counters = { 0 };
+  CHAR8 Line[512] = "";
+  CHAR8 *Next = Line;
+
+  if (pread (File, Line, sizeof (Line) - 1, 0) > 0) {
+    Counters.Read = TakeFlow (&Next);
+    Counters.Write = TakeFlow (&Next);
+    Counters.UnderWay = TakeNumber (&Next);
+
+    // Two times lie in between.
+    (VOID) TakeNumber (&Next);
+    (VOID) TakeNumber (&Next);
+    Counters.Discard = TakeFlow (&Next);
+  }
+
+  return Counters;
+}
+
+STATIC BLOCK_COUNTERS
+CountersOf (IN CONST CHAR8 *Name)
+{
+  int File = CountersOpen (Name);
+  BLOCK_COUNTERS Counters = CountersRead (File);
+
+  if (File >= 0) {
+    close (File);
+  }
+
+  return Counters;
+}
+
+UINT64
+SectorsChanged (IN CONST CHAR8 *Name)
+{
+  BLOCK_COUNTERS Counters = CountersOf (Name);
+
+  return Counters.Write.Sectors + Counters.Discard.Sectors;
 }
 
 STATIC VOID
 AddUnderWay (IN OUT ACTIVITY *Activity, IN PATH File)
 {
   WORD Line = SystemRead (File);
+  CHAR8 *Next = Line.Text;
 
-  Activity->ReadsUnderWay += Column (Line, 0);
-  Activity->WritesUnderWay += Column (Line, 1);
+  Activity->ReadsUnderWay += TakeNumber (&Next);
+  Activity->WritesUnderWay += TakeNumber (&Next);
 }
 
 ACTIVITY
@@ -52,8 +118,7 @@ ActivityOf (IN CONST CHAR8 *Name)
   globfree (&Partitions);
 
   // Last, so that a request that has just ended is in one figure or the other.
-  Activity.Read = Column (SystemRead (SystemPath (BLOCK_FOLDER "%s/stat", Name)), STAT_SECTORS_READ);
-  Activity.Read *= BCACHE_SECTOR_SIZE;
+  Activity.Read = CountersOf (Name).Read.Sectors * BCACHE_SECTOR_SIZE;
   Activity.Written = SectorsChanged (Name) * BCACHE_SECTOR_SIZE;
   return Activity;
 }

@@ -12,10 +12,6 @@
 #include <string.h>
 #include <unistd.h>
 
-// Columns of a block device's "stat", from 0.
-#define STAT_SECTORS_WRITTEN   6
-#define STAT_SECTORS_DISCARDED 13
-
 #define CACHE_ERROR_MODULUS 4096
 
 STATIC PATH
@@ -155,21 +151,4 @@ UINT64
 BackingErrors (IN CONST CHAR8 *Backing)
 {
   return SystemNumber (SettingPath (Backing, "io_errors"));
-}
-
-UINT64
-SectorsChanged (IN CONST CHAR8 *Name)
-{
-  CHAR8 Line[512] = "";
-  CHAR8 *Next = Line;
-  UINT64 Sum = 0;
-
-  SystemReadBytes (SystemPath (BLOCK_FOLDER "%s/stat", Name), Line, sizeof (Line) - 1);
-  for (UINTN Column = 0; Column <= STAT_SECTORS_DISCARDED; Column++) {
-    UINT64 Value = strtoull (Next, &Next, 10);
-
-    Sum += ((Column == STAT_SECTORS_WRITTEN) || (Column == STAT_SECTORS_DISCARDED)) ? Value : 0;
-  }
-
-  return Sum;
 }

@@ -101,8 +101,4 @@ CacheErrors (IN CONST CHAR8 *Backing);
 UINT64
 BackingErrors (IN CONST CHAR8 *Backing);
 
-/** Returns a count that grows with each sector that is written to a block device, or discarded. **/
-UINT64
-SectorsChanged (IN CONST CHAR8 *Name);
-
 #endif

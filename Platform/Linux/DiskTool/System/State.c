@@ -35,6 +35,7 @@ STATIC CONST CHAR8 *CONST mFolders[] = {
   [StateHold] = "admit/",
   [StateRefetch] = "refetch/",
   [StateRefreshed] = "refreshed/",
+  [StateOtherReads] = "other-reads/",
   [StateAlert] = "alerts/",
   [StateAlerted] = "alerted/",
   [StateStuck] = "stuck/",

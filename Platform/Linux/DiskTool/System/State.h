@@ -27,6 +27,7 @@ typedef enum {
   StateHold,          ///< A backing's name.
   StateRefetch,       ///< A backing's name. See Boot/Hint.h.
   StateRefreshed,     ///< A cache's name. See Service/Refresh.h.
+  StateOtherReads,    ///< A backing's name. Holds the bytes that were read from it, and not for its volume.
   StateAlert,         ///< A volume's KeptName() and a topic. Holds the alert, until it is dealt with.
   StateAlerted,       ///< The same, also once the owner has dismissed it.
   StateStuck,         ///< A backing's name. Its write-back is halted, because some dirty data cannot be read.
