@@ -189,6 +189,22 @@ def test_a_light_load_is_admitted_soon_after_a_heavy_one(program, seed):
             assert loop.admits or tick < 40
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_so_is_one_that_comes_in_lumps(program, seed):
+    """As files do that are each flushed. Every lump alone is faster than the fast drive."""
+    chance = random.Random(seed)
+    period = chance.randint(6, 14)
+    lump = chance.uniform(0.15, 0.25) * period * rate(model.FAST.write, model.LARGE_REQUEST, 32)
+    with Loop(program, Pair()) as loop:
+        for _ in range(20):
+            loop.write(model.LARGE_REQUEST, 32)
+        for tick in range(40):
+            loop.write(model.LARGE_REQUEST, 32, lump if tick % period == 0 else 0)
+            if loop.admits:
+                return
+    pytest.fail("It still passes by.")
+
+
 def test_bursts_of_writes_pay_for_the_decision_only_once(program):
     with Loop(program, Pair()) as loop:
         admitted = []

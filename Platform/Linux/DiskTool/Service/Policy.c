@@ -207,7 +207,7 @@ JudgePassing (IN OUT POLICY *Policy)
   CONST POLICY_COUNTERS *Window = &Policy->Window;
   BOOLEAN ForWrites = Policy->Choice == PolicyPassForWrites;
   double Capacity = Policy->Pace * Ratio (Window->Milliseconds, Policy->CacheSectors);
-  BOOLEAN Light = Caches (Policy, Demand (Window)) < LIGHT_SHARE * Capacity;
+  double Excess = Caches (Policy, Demand (Window)) / LIGHT_SHARE - Capacity;
   BOOLEAN Ended;
 
   if (Capacity < 2 * WINDOW) {
@@ -215,7 +215,13 @@ JudgePassing (IN OUT POLICY *Policy)
   }
 
   Add (&Policy->Spell, Window);
-  Policy->Pause = (Light || (!ForWrites && (HitShare (Window) < FADED_SHARE))) ? Policy->Pause + Capacity : 0;
+  if ((Excess < 0) || (!ForWrites && (HitShare (Window) < FADED_SHARE))) {
+    Policy->Pause += Capacity;
+  } else {
+    // A light load can come in lumps, so one takes back only as much of the pause as it needs itself.
+    Policy->Pause = MAX (Policy->Pause - Excess, 0);
+  }
+
   if (ForWrites) {
     // The pace may have been that of a bad moment, so it is measured again now and then.
     Ended = (Policy->Pause >= PAUSE_OF_WRITES) || ((Demand (Window) != 0) && (WriteShare (Window) < FADED_SHARE)) ||

@@ -1,0 +1,37 @@
+"""A fault of stock bcache that our own readers have to avoid: a read that overtakes a write which passes the cache by."""
+
+import random
+
+import pytest
+
+from Judge import rig as rigs
+from Judge.drives import Pace
+from Judge.rig import CURRENT
+from Judge.workloads import Sectors
+
+pytestmark = pytest.mark.soak
+
+WRITE = "dd if=/run/new of=$volume bs=128k seek=8 oflag=direct conv=notrunc status=none"
+READ = "dd if=$volume bs=4k skip=256 count=1 iflag=direct status=none"
+UNDER_WAY = "await grep -q '1$' $slow/inflight"
+
+
+@pytest.fixture(scope="module", params=["6.1", "6.12"])
+def rig(tmp_path_factory, request):
+    with rigs.start(tmp_path_factory.mktemp("judge"), request.param) as started:
+        started.install(CURRENT)
+        started.run("head -c 131072 /dev/urandom >/run/new; head -c 4096 /run/new >/run/start")
+        yield started
+
+
+@pytest.mark.parametrize(
+    ("cutoff", "stays_old"),
+    [(4 << 20, False), (1, False), (64 << 10, True)],
+    ids=["both are admitted", "both pass by", "only the write passes by"],
+)
+def test_old_bytes_stay_cached_only_if_the_write_alone_passes_by(rig, cutoff, stays_old):
+    with rig.record(rig.new_state(Sectors(), CURRENT), random.Random(1)) as run:
+        run.start("first start")
+        run.recording.log.pace = Pace(slow=(2, 2))
+        rig.run(f"echo {cutoff} >$slow/bcache/sequential_cutoff; {WRITE} & {UNDER_WAY} && {READ} >/dev/null && wait")
+        assert rig.run(f"{READ} | cmp -s /run/start", check=False).exit_code == int(stays_old)
