@@ -76,7 +76,8 @@ def test_only_our_writeback_pays_for_the_missing_write_cache():
 
 def test_a_score_is_the_mean_of_its_jobs_rates_in_the_median_run():
     def results(size):
-        return [Measurement(job.name, size(job), 0, 2, None, None) for job in jobs.everything()]
+        every = [*jobs.sustained_random_writes(), *jobs.all_others()]
+        return [Measurement(job.name, size(job), 0, 2, None, None) for job in every]
 
     deeper = results(lambda job: 600 * job.options.get("iodepth", 1))
     ratios = workloads.ratios([results(lambda _: 1), deeper, results(lambda _: 1e6)], [results(lambda _: 600)] * 3)

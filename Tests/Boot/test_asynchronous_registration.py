@@ -27,12 +27,6 @@ def guest(tmp_path_factory):
         yield rig
 
 
-@pytest.fixture
-def rig(guest):
-    guest.reset()
-    return guest
-
-
 def start(rig, entry, route):
     """As the initramfs does, or as udev does for drives that appear in this order. Returns the messages."""
     if route != "initramfs":

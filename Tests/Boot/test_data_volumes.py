@@ -20,12 +20,6 @@ def guest(tmp_path_factory):
         yield rig
 
 
-@pytest.fixture
-def rig(guest):
-    guest.reset()
-    return guest
-
-
 def lone_backing(rig, **settings):
     """Returns its entry, the extents of its cache, and the cache's bytes."""
     entry, extents = rig.pair(**settings)

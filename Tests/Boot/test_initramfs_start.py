@@ -6,7 +6,7 @@ from uuid import UUID
 
 import pytest
 
-from Support import initramfs_rig, rescue
+from Support import rescue
 from Support.hand_off_tables import Entry, table
 from Support.initramfs_rig import (
     CLEAN,
@@ -23,18 +23,6 @@ from Support.initramfs_rig import (
 
 STOPPED = "the root file system is on a volume that cannot start"
 NO_WAIT = f"root=UUID={ROOT_UUID} tiercache.wait=0"
-
-
-@pytest.fixture(scope="module")
-def guest(tmp_path_factory):
-    with initramfs_rig.start(tmp_path_factory.mktemp("rig")) as rig:
-        yield rig
-
-
-@pytest.fixture
-def rig(guest):
-    guest.reset()
-    return guest
 
 
 def without_cache(rig, verdict, **settings):

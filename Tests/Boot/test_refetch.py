@@ -6,25 +6,12 @@ import struct
 
 import pytest
 
-from Support import initramfs_rig
 from Support.initramfs_rig import DATA_OFFSET, STALE
 from Support.pairs import LEAF_SET
 
 pytestmark = pytest.mark.soak
 
 RECORD = "/run/tiercache/refetch/*"
-
-
-@pytest.fixture(scope="module")
-def guest(tmp_path_factory):
-    with initramfs_rig.start(tmp_path_factory.mktemp("rig")) as rig:
-        yield rig
-
-
-@pytest.fixture
-def rig(guest):
-    guest.reset()
-    return guest
 
 
 def sectors(ranges):

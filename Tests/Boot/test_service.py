@@ -23,12 +23,6 @@ def guest(request, tmp_path_factory):
         yield started
 
 
-@pytest.fixture
-def rig(guest):
-    guest.reset()
-    return guest
-
-
 def remove(drive):
     return f"echo 1 >/sys/block/${drive}/device/device/remove"
 

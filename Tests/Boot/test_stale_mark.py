@@ -20,18 +20,6 @@ SETTINGS = "/sys/block/bcache[0-9]/bcache"
 ORDERS = [("cache", "backing"), ("backing", "cache")]
 
 
-@pytest.fixture(scope="module")
-def guest(tmp_path_factory):
-    with initramfs_rig.start(tmp_path_factory.mktemp("rig")) as rig:
-        yield rig
-
-
-@pytest.fixture
-def rig(guest):
-    guest.reset()
-    return guest
-
-
 def register(rig, *drives):
     return rig.shell.run("".join(f"tiercache-disk register /dev/disk/{drive}\n" for drive in drives or ORDERS[0]))
 

@@ -1,4 +1,4 @@
-"""A fault of stock bcache that our own readers have to avoid: a read that overtakes a write which passes the cache by."""
+"""A fault of stock bcache that our readers must avoid: a read that overtakes a write which passes the cache by."""
 
 import random
 

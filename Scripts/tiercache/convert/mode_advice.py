@@ -9,7 +9,7 @@ from tiercache.system.disktool_json import Drive
 _DEFAULT = "The default mode, writethrough,"
 _MODULE_COST = (
     "On this module, writeback mode costs speed. Every write now goes through the Optane half, which writes more "
-    "slowly than the NAND half: expect a fifth of the speed for large files, and two thirds for many small writes. "
+    "slowly than the NAND half: expect a fifth of the speed for large files, and just over half for many small writes. "
     "A long write also pushes everything else out of the cache. `tiercache mode writethrough` goes back."
 )
 

@@ -30,6 +30,7 @@ WORKLOADS = [
 WIDE_RANDOM = "random over 64 GB"
 
 _DEEP_READS = {"rw": "randread", "bs": PROMOTED_REQUEST, "iodepth": 32}
+_SUSTAINED_DEPTHS = (1, 2, 4)
 _SECONDS = 6
 _BURST_SECONDS = 2
 _BURST_DUTY = 0.2
@@ -81,7 +82,13 @@ def deep_random_on_fast_drive() -> Job:
     return Job(WIDE_RANDOM, _DEEP_READS | whole_drive)
 
 
-def everything() -> Iterator[Job]:
+def sustained_random_writes() -> list[Job]:
+    """Over a full cache. Their speed is that of single requests, so any wait for a CPU shows in it."""
+    options = (timed("randwrite", SMALL_REQUEST, depth, SUSTAINED_SPAN) for depth in _SUSTAINED_DEPTHS)
+    return [prepare(SUSTAINED_SPAN), *(Job("sustained random write", each) for each in options)]
+
+
+def all_others() -> Iterator[Job]:
     """In an order where reads meet a warm cache, before sequential writes empty it."""
     starts = count(0, _STREAM)
 
@@ -93,7 +100,8 @@ def everything() -> Iterator[Job]:
         return timed(rw, LARGE_REQUEST, depth, span - start, offset=start, **more)
 
     def sustained(pattern: str, rw: str) -> list[Job]:
-        return [Job(f"sustained {pattern} {rw}", options(pattern, rw, depth, SUSTAINED_SPAN)) for depth in (1, 2, 4)]
+        name = f"sustained {pattern} {rw}"
+        return [Job(name, options(pattern, rw, depth, SUSTAINED_SPAN)) for depth in _SUSTAINED_DEPTHS]
 
     yield from warm_set() + fill()
     for rw in ("read", "write"):
@@ -105,4 +113,4 @@ def everything() -> Iterator[Job]:
     for pattern, depth in (("random", 4), ("sequential", 1)):
         for percent in WRITE_PERCENTS:
             yield Job(f"mixed {pattern}", options(pattern, "rw", depth, SUSTAINED_SPAN, rwmixwrite=percent))
-        yield from sustained(pattern, "write")
+    yield from sustained("sequential", "write")

@@ -1,6 +1,6 @@
 """The published workloads, a fill and deep reads on the H10, beside the slow drive alone."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from statistics import mean, median
 
@@ -10,17 +10,29 @@ from Bench.report import Plot, Report, Row
 from tiercache import process
 
 Runs = Sequence[Sequence[Measurement]]
-# Random writes need the most CPU, so no two runs make them at once.
+# Small requests need the most CPU, so no two runs make the same ones at once.
 _SECONDS_APART = 90
 _LEAST_RATIO = 0.95
 _LEAST_DEEP_RATIO = 1.25
 
 
-def _measure(stack: stacks.Stack) -> list[Measurement]:
+def _measure(stack: stacks.Stack, todo: Iterable[fio.Job]) -> list[Measurement]:
     with rig.start(stack) as guest:
-        measurements = fio.measure(guest, list(jobs.everything()))
+        measurements = fio.measure(guest, list(todo))
     process.progress(f"Measured {stack.name}")
     return measurements
+
+
+def _measure_all(compared: Sequence[stacks.Stack]) -> dict[str, Runs]:
+    """Sustained random writes have the host to themselves. Other guests would slow a cache more than a bare drive."""
+    alone = [
+        {stack.name: _measure(stack, jobs.sustained_random_writes()) for stack in compared} for _ in range(rig.RUNS)
+    ]
+    together = rig.repeated(lambda stack: _measure(stack, jobs.all_others()), compared, _SECONDS_APART)
+    return {
+        name: [first[name] + others for first, others in zip(alone, runs, strict=True)]
+        for name, runs in together.items()
+    }
 
 
 def _named(measurements: Sequence[Measurement], name: str) -> list[Measurement]:
@@ -93,7 +105,7 @@ def run() -> Report:
     """Measure."""
     compared = [*stacks.readers(), stacks.ours("writeback"), stacks.SLOW_ALONE]
     bare = calibration.measure()
-    results = rig.repeated(_measure, compared, _SECONDS_APART)
+    results = _measure_all(compared)
     every = {stack.name: ratios(results[stack.name], results[stacks.SLOW_ALONE.name]) for stack in compared[:-1]}
     details = {
         "scale": model.SCALE,
