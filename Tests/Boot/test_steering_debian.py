@@ -112,12 +112,21 @@ def test_a_striped_file_is_striped_again_after_a_power_cut(machine, content):
         ]
 
 
-def test_a_compressed_file_is_fetched_although_the_page_cache_has_it(machine):
-    """Btrfs reads such a file through the page cache, even with O_DIRECT."""
-    btrfs = "umount /srv; disk=/dev/$(volume $hybrid); mkfs.btrfs -qf $disk; mount -o compress=zstd $disk /srv"
+FILE_SYSTEMS = {
+    "compressed": "mkfs.btrfs -qf $disk; mount -o compress=zstd $disk /srv; mkdir /srv/folder",
+    "encrypted": "mkfs.ext4 -qF -b 4096 -O encrypt $disk; mount $disk /srv; mkdir /srv/folder;"
+    " echo phrase | e4crypt add_key -S 0x1234 /srv/folder; lsattr -d /srv/folder | grep -q '^[^ ]*E'",
+}
+
+
+@pytest.mark.parametrize("kind", FILE_SYSTEMS)
+def test_a_file_that_only_the_page_cache_can_read_is_fetched(machine, kind):
+    """O_DIRECT does not pass the page cache for these, and that has the file already."""
     with boot(machine) as shell:
-        words(shell, f"{START}; {btrfs}; {HOLD_AT_PASSING}")
-        words(shell, f"head -c 4M /dev/urandom | base64 >/srv/text; sync; {END_HOLDS}; tiercache pin /srv/text")
+        words(shell, f"{START}; umount /srv; disk=/dev/$(volume $hybrid); {FILE_SYSTEMS[kind]}; {HOLD_AT_PASSING}")
+        words(shell, f"head -c 4M /dev/urandom | base64 >/srv/folder/text; sync; {END_HOLDS}")
+        (pin,) = shell.json("tiercache pin /srv/folder/text --json")["pins"]
+        assert pin["fast_bytes"] < pin["bytes"] / 10
         before = slow_bytes_read(shell)
-        words(shell, "echo 1 >/proc/sys/vm/drop_caches; cat /srv/text >/dev/null")
+        words(shell, "echo 1 >/proc/sys/vm/drop_caches; cat /srv/folder/text >/dev/null")
         assert slow_bytes_read(shell) - before < MIB // 2

@@ -274,6 +274,14 @@ def test_a_file_counts_as_striped_only_if_it_has_gaps(
     assert len(cache.held) * BLOCK == 8 * MIB - gaps
 
 
+def test_gaps_count_as_open_while_other_reads_hide_the_answer(tiercache, cache, service, speeds, tmp_path, monkeypatch):
+    monkeypatch.setattr(stripes, "SMALLEST_FILE", 8 * MIB)
+    cache.held = {("large", start) for start in range(0, 5 * MIB, BLOCK)}
+    cache.other_hits = MIB
+    (pin,) = tiercache("pin", sparse(tmp_path / "large", 8 * MIB), "--json")
+    assert pin["gap_bytes"] == pytest.approx(24 * 52 * KIB, rel=0.05)
+
+
 @pytest.mark.parametrize(
     ("slow", "file", "text", "width"),
     [

@@ -59,7 +59,7 @@ def _print_table(report: Report) -> None:
             print(f"{format_size(pin.bytes):>10}  {pin.files:>6}  {share:>4}  {when:16}  {text}")
         print("FAST is the share that was already on the fast drive at that refresh. Pinning is best effort.")
         if any(pin.striped_files for pin in report.pins):
-            print("A striped file is read from both drives at once. Its gaps never count towards FAST.")
+            print("A striped file is read from both drives at once. Its open gaps never count towards FAST.")
     elif not report.hidden:
         print("Nothing is pinned.")
     if report.hidden:

@@ -4,7 +4,8 @@ import fcntl
 import struct
 from collections.abc import Iterator
 
-_FS_IOC_FIEMAP = 0xC020660B
+_FS_IOC_FIEMAP, _FS_IOC_GETFLAGS = 0xC020660B, 0x80086601
+_FS_ENCRYPT_FL = 0x800
 _MAP = struct.Struct("=QQIIII")
 _EXTENT = struct.Struct("=QQQ16xI12x")
 _AT_ONCE = 256
@@ -33,6 +34,8 @@ def places(descriptor: int) -> Iterator[range]:
 def is_encoded(descriptor: int) -> bool:
     """Whether the file system has compressed or encrypted any part."""
     try:
-        return any(flags & _ENCODED for _, flags in _each(descriptor))
+        # ext4 does not mark the extents of an encrypted file.
+        (attributes,) = struct.unpack_from("=I", fcntl.ioctl(descriptor, _FS_IOC_GETFLAGS, bytes(8)))
+        return bool(attributes & _FS_ENCRYPT_FL) or any(flags & _ENCODED for _, flags in _each(descriptor))
     except OSError:
         return False

@@ -111,8 +111,7 @@ class Warmer:
             fetched = self.fetched
             answers = [self._read(source, piece, {}) for piece in samples] if harmless else []
             self.fetched = fetched
-        decided = [slow == 0 for slow in answers if slow is not None]
-        return mean(decided) if decided else 0
+        return mean(slow == 0 for slow in answers) if answers else 0
 
     def _fetch(self, source: Source, pieces: Iterable[range], failed: dict[range, str]) -> None:
         """A hit renews its place even while requests pass by, so only this keeps the policy from steering."""
@@ -160,4 +159,7 @@ class Warmer:
         slow = max(0, min(from_slow, len(piece) - from_fast))
         self.hit += len(piece) - slow
         self.fetched += slow
-        return None if from_slow and from_fast > length else slow
+        if from_slow and from_fast > length:
+            return None
+        # The drives count compressed bytes.
+        return len(piece) * from_slow // (from_slow + from_fast) if source.buffered and slow else slow

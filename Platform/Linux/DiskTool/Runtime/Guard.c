@@ -272,6 +272,10 @@ GuardAll (VOID)
   WriteCacheBeginRound ();
   FOR_EACH_BACKING (Live, List) {
     Safe[Live - List.Items] = LookAfter (Live);
+  }
+
+  // Only now, so that every volume on a disk has seen that its writes went uncounted.
+  FOR_EACH_BACKING (Live, List) {
     CountersEnable (Live->Name.Text);
     if (LiveIsAttached (Live)) {
       CountersEnable (Live->Cache.Text);

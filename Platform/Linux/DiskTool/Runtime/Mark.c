@@ -154,7 +154,6 @@ BOOLEAN
 MarkRunning (IN CONST LIVE_BACKING *Live)
 {
   CONST CHAR8 *Name = Live->Name.Text;
-  BOOLEAN WasCounted = CountersEnable (Name);
   WORD Writes = CountWrites (Live);
   LIVE_BACKING After;
   BCACHE_MEMBER Disk;
@@ -162,7 +161,7 @@ MarkRunning (IN CONST LIVE_BACKING *Live)
   BOOLEAN Marked;
 
   // Nothing has been written since the last look, so a hard drive can stay asleep.
-  if (WasCounted && (strcmp (StateRead (StateMarked, Name).Text, Writes.Text) == 0)) {
+  if (CountersAreOn (Name) && (strcmp (StateRead (StateMarked, Name).Text, Writes.Text) == 0)) {
     return TRUE;
   }
 

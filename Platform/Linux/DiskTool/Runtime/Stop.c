@@ -52,7 +52,7 @@ StopVolume (IN CONST LIVE_BACKING *Live)
 
   // The first flush empties the page cache. Any write after the count would be one that the second may have missed.
   Witness.InStep = KernelFlush (Live->Volume.Text) && GuardIsComplete (Live) && MarkRunning (Live) &&
-                   CountersEnable (Name) &&
+                   CountersAreOn (Name) &&
                    (strcmp (StateRead (StateAttached, Live->Uuid.Text).Text, ATTACHED_CHECKED) == 0);
   Witness.Sectors = SectorsChanged (Name);
   Witness.InStep = KernelFlush (Live->Volume.Text) && Witness.InStep && LiveBackingRead (Name, &Now) &&

@@ -29,17 +29,24 @@ TakeFlow (IN OUT CHAR8 **Text)
   return Flow;
 }
 
+STATIC PATH
+SwitchOf (IN CONST CHAR8 *Name)
+{
+  return SystemPath (BLOCK_FOLDER "%s/queue/iostats", DiskOf (Name).Text);
+}
+
 BOOLEAN
+CountersAreOn (IN CONST CHAR8 *Name)
+{
+  return SystemHolds (SwitchOf (Name), "1");
+}
+
+VOID
 CountersEnable (IN CONST CHAR8 *Name)
 {
-  PATH Switch = SystemPath (BLOCK_FOLDER "%s/queue/iostats", DiskOf (Name).Text);
-
-  if (SystemHolds (Switch, "1")) {
-    return TRUE;
+  if (!CountersAreOn (Name)) {
+    SystemWrite (SwitchOf (Name), "1");
   }
-
-  SystemWrite (Switch, "1");
-  return FALSE;
 }
 
 int

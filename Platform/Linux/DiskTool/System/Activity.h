@@ -32,8 +32,12 @@ typedef struct {
   UINT64 WritesUnderWay;
 } ACTIVITY;
 
-/** Makes Linux count a drive's requests, which tuning guides turn off. Returns whether it was counting already. **/
+/** Tells whether Linux counts a drive's requests, which tuning guides turn off. **/
 BOOLEAN
+CountersAreOn (IN CONST CHAR8 *Name);
+
+/** The switch is the whole disk's. **/
+VOID
 CountersEnable (IN CONST CHAR8 *Name);
 
 /** Returns a descriptor for CountersRead(), or -1. **/
