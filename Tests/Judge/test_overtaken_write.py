@@ -5,6 +5,7 @@ import random
 import pytest
 
 from Judge import rig as rigs
+from Judge import steering
 from Judge.drives import Pace
 from Judge.rig import CURRENT
 from Judge.workloads import Sectors
@@ -19,7 +20,7 @@ UNDER_WAY = "await grep -q '1$' $slow/inflight"
 @pytest.fixture(scope="module", params=["6.1", "6.12"])
 def rig(tmp_path_factory, request):
     with rigs.start(tmp_path_factory.mktemp("judge"), request.param) as started:
-        started.install(CURRENT)
+        steering.install(started)
         started.run("head -c 131072 /dev/urandom >/run/new; head -c 4096 /run/new >/run/start")
         yield started
 
@@ -35,3 +36,27 @@ def test_old_bytes_stay_cached_only_if_the_write_alone_passes_by(rig, cutoff, st
         run.recording.log.pace = Pace(slow=(2, 2))
         rig.run(f"echo {cutoff} >$slow/bcache/sequential_cutoff; {WRITE} & {UNDER_WAY} && {READ} >/dev/null && wait")
         assert rig.run(f"{READ} | cmp -s /run/start", check=False).exit_code == int(stays_old)
+
+
+@pytest.mark.parametrize(
+    "arrangement",
+    ["true", "set_mode writearound", "mkdir -p /etc/tiercache && touch /etc/tiercache/no-steering"],
+    ids=["a stream", "writearound mode", "without steering"],
+)
+def test_the_look_for_a_luks_header_leaves_no_old_bytes(rig, arrangement):
+    """The service reads the start of the volume two seconds after a new node appears in /dev."""
+    cutoff = "$slow/bcache/sequential_cutoff"
+    write = "dd if=/run/new of=$volume bs=128k oflag=direct conv=notrunc status=none"
+    read = "dd if=$volume bs=4k count=1 iflag=direct status=none"
+    was_read = "has_read() { [ \"$(awk '{ print $1 }' $slow/stat)\" -gt $reads ]; }"
+    with rig.record(rig.new_state(Sectors(), CURRENT), random.Random(1)) as run:
+        run.start("first start")
+        try:
+            rig.run(f"{was_read}; {arrangement} && echo 65536 >{cutoff} && serve && sleep 4")
+            run.recording.log.pace = Pace(slow=(6, 6))
+            rig.run(f"{write} & writer=$!; {UNDER_WAY}; reads=$(awk '{{ print $1 }}' $slow/stat)")
+            rig.run(f"touch /dev/event && rm /dev/event && await has_read && {UNDER_WAY} && wait $writer")
+            rig.run(f"{read} | cmp /run/start")
+            rig.run(f"await grep -qx 64.0k {cutoff}")
+        finally:
+            rig.run("kill_service; $tool stand-down; rm -rf /etc/tiercache")

@@ -7,6 +7,7 @@
 #include "Service/Luks.h"
 #include "Service/Events.h"
 #include "Service/Renew.h"
+#include "Service/Steer.h"
 #include "System/Kept.h"
 
 #include <Library/Crc64Lib.h>
@@ -57,9 +58,13 @@ ReadDigest (IN CONST CHAR8 *Name, OUT WORD *Digest)
 {
   STATIC UINT8 Header[HEADER_SIZE] __attribute__ ((aligned (SIZE_4KB)));
   int File = open (SystemPath ("/dev/%s", Name).Text, O_RDONLY | O_DIRECT | O_CLOEXEC);
-  BOOLEAN Read = (File >= 0) && (read (File, Header, sizeof (Header)) == sizeof (Header));
+  BOOLEAN Read = FALSE;
 
   if (File >= 0) {
+    // A file system or cryptsetup may be writing this block. On RAID it can come from any of several volumes.
+    SteerPassAll (TRUE);
+    Read = read (File, Header, sizeof (Header)) == sizeof (Header);
+    SteerPassAll (FALSE);
     close (File);
   }
 

@@ -53,6 +53,7 @@ typedef struct {
 STATIC STEERED *mVolumes;
 STATIC UINTN mCount;
 STATIC int mHoldEvents = -1;
+STATIC BOOLEAN mPassAll;
 
 /** Returns the cutoff to go back to, or nothing unless requests were made to pass by. **/
 STATIC WORD
@@ -121,6 +122,8 @@ Adopt (IN OUT STEERED *Volume, IN STANCE Stance)
 
   if (!LiveBackingRead (Name, &Live) || !GuardAllowsBypass (&Live)) {
     Stance = StanceFixed;
+  } else if (mPassAll) {
+    Stance = StancePassing;
   } else if (SystemHas (SystemPath (OFF_SWITCH))) {
     Stance = StanceOff;
   }
@@ -301,6 +304,19 @@ SteerTick (VOID)
   }
 
   return Any ? Due : INT64_MAX;
+}
+
+VOID
+SteerPassAll (IN BOOLEAN Pass)
+{
+  int Lock = StateLock ();
+
+  mPassAll = Pass;
+  for (STEERED *Volume = mVolumes; Volume < mVolumes + mCount; Volume++) {
+    Adopt (Volume, Wanted (Volume, TRUE));
+  }
+
+  StateUnlock (Lock);
 }
 
 VOID

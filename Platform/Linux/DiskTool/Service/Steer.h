@@ -5,7 +5,7 @@
 
   /run/tiercache/steering/NAME is there while the service runs. Its first line is one word:
     admitting  The volume has its tuning.
-    passing    The fast drive was the bottleneck, so writes and promotions pass it by.
+    passing    Writes and promotions pass the fast drive by, because it was the bottleneck or for SteerPassAll().
     fetching   A program holds the volume at its tuning.
     measuring  A program holds the volume at passing by.
     fixed      The volume cannot be steered, being in writeback mode or without its cache.
@@ -33,6 +33,15 @@ SteerSurvey (IN LIVE_BACKINGS List);
 
 /** Samples the drives and steers. Takes StateLock() itself. Returns the SystemMilliseconds() at which to be called again. **/
 INT64 SteerTick (VOID);
+
+/**
+  Begins or ends a moment in which no read enters a cache, so that none can leave old bytes there: see Runtime/Fetch.h.
+
+  It overrules holds and the off switch. A "fixed" volume is left alone: it has no cache, or lets no stream pass by.
+  Takes StateLock() itself.
+**/
+VOID
+SteerPassAll (IN BOOLEAN Pass);
 
 /** Gives every volume its tuning back, also after another process steered it. The caller holds StateLock(). **/
 VOID SteerStandDown (VOID);
