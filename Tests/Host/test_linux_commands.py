@@ -267,5 +267,12 @@ def test_a_latin_1_name_on_a_latin_1_mount_point_is_pinned_whole(machine, tierca
 def test_the_pin_list_has_limits(machine, tiercache):
     pins = machine.write("etc/tiercache/pins", "/" + "x" * 4095 + "\n/etc\n")
     assert (pin_list.load(), list(pin_list.bad_lines())) == ([Path("/etc")], [1])
-    pins.write_text("#" * (1 << 20) + "\n")
-    assert "larger than the limit of 1.0 MiB" in tiercache("pin", code=1)
+    os.truncate(pins, (64 << 20) + 1)
+    assert "larger than the limit of 64" in tiercache("pin", code=1)
+
+
+def test_a_list_that_names_every_file_of_a_large_folder_opens(machine, tiercache):
+    names = [f"/nowhere/{'long-name-' * 20}{number}" for number in range(6000)]
+    assert machine.write("etc/tiercache/pins", "\n".join(names)).stat().st_size > 1 << 20
+    tiercache("unpin", names.pop())
+    assert pin_list.load() == list(map(Path, names))

@@ -204,15 +204,28 @@ def test_a_user_sees_only_public_pins(top, machine, tiercache, private_pins):
     assert f"{top}/opt" not in readable_by_users(machine)
 
 
-def test_the_journal_gets_only_public_pins(top, private_pins):
+def as_a_unit(*words, piped=False):
+    """Returns what the journal got, and what a pipe on standard output did."""
     with tempfile.TemporaryFile("w+") as journal:
         stream = os.fstat(journal.fileno())
         settings = {"JOURNAL_STREAM": f"{stream.st_dev}:{stream.st_ino}", "PYTHONPATH": paths.source_root() / "Scripts"}
-        command = [sys.executable, "-m", "tiercache", "pin", "--refresh"]
-        subprocess.run(command, env=os.environ | settings, stdout=journal, stderr=journal, check=True)
+        command = [sys.executable, "-m", "tiercache", *words]
+        output = subprocess.PIPE if piped else journal
+        result = subprocess.run(command, env=os.environ | settings, stdout=output, stderr=journal, check=True)
         journal.seek(0)
-        text = journal.read()
+        return journal.read(), result.stdout
+
+
+def test_the_journal_gets_only_public_pins(top, private_pins):
+    text, _ = as_a_unit("pin", "--refresh")
     assert f"{top}/opt" in text
+    assert "line 3: skipping" in text
+    assert SECRET not in text
+
+
+def test_a_unit_of_roots_gets_every_pin_through_a_pipe(top, private_pins):
+    text, output = as_a_unit("pin", "--json", piped=True)
+    assert [pin["path"] for pin in json.loads(output)["pins"]] == [f"{top}/opt", f"{top}/private/app/{SECRET}"]
     assert "line 3: skipping" in text
     assert SECRET not in text
 

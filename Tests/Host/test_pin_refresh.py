@@ -179,6 +179,14 @@ def test_a_pin_that_is_gone_does_not_pass_to_a_name_in_other_letter_case(machine
     assert pin_list.load() == [typed]
 
 
+def test_letter_case_is_corrected_once_a_missing_file_appears(machine, tiercache, cache, tmp_path):
+    machine.write(PINS, f"{tmp_path}/NOTES\n")
+    for _ in range(2):
+        assert [pin["files"] for pin in tiercache("pin", "--refresh", "--json")] == [0]
+    notes = sparse(tmp_path / "notes", BLOCK)
+    assert [(pin["path"], pin["files"]) for pin in tiercache("pin", "--refresh", "--json")] == [(str(notes), 1)]
+
+
 @pytest.mark.parametrize(
     ("kind", "mounted", "files"), [("btrfs", None, 2), ("btrfs", "bcache0p2", 2), ("ext4", None, 1)]
 )

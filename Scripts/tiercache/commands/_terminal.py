@@ -89,7 +89,7 @@ def clear_screen() -> bool:
     return os.isatty(1) and os.write(1, _CLEAR_SCREEN) > 0
 
 
-def is_logged() -> bool:
-    """Whether systemd sends our output to the journal, which users other than root may be allowed to read."""
-    streams = map(os.fstat, (1, 2))
-    return os.environ.get("JOURNAL_STREAM") in [f"{stream.st_dev}:{stream.st_ino}" for stream in streams]
+def is_logged(descriptor: int) -> bool:
+    """Whether systemd sends a stream to the journal, which users other than root may be allowed to read."""
+    stream = os.fstat(descriptor)
+    return os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"

@@ -78,12 +78,11 @@ def _pin(arguments: argparse.Namespace) -> int:
         if problem := refresh.refresh().loader_problem:
             print(f"tiercache: the boot loader's data was not cached: {problem}", file=sys.stderr)
 
-    only_root_reads = users.is_root() and not is_logged()
     for number, line in pin_list.bad_lines().items() if users.is_root() else ():
-        what = repr(line[:80]) if only_root_reads else "this line"
+        what = "this line" if is_logged(2) else repr(line[:80])
         complaint = f"{pin_list.FILE}, line {number}: skipping {what}, which is not an absolute path that Linux accepts"
         print(f"tiercache: {complaint}", file=sys.stderr)
-    report = pin_record.full_report() if only_root_reads else pin_record.public_report()
+    report = pin_record.full_report() if users.is_root() and not is_logged(1) else pin_record.public_report()
     report = pin_record.allowing_for_lost_caches(report)
     if arguments.json:
         print(json.dumps(dataclasses.asdict(report), indent=2))

@@ -16,7 +16,8 @@ FILE = "/etc/tiercache/pins"
 RECORD = "/var/lib/tiercache/pins.json"
 
 _HEADING = "# Files and folders that `tiercache pin` keeps on the fast drive, one a line."
-_LARGEST_FILE = 1 << 20
+# Room for every file of a large system, by name.
+_LARGEST_FILE = 64 << 20
 # Names such as "Track #1" are common.
 _COMMENT = re.compile(r"(?<=\s)#(?!\d)")
 
@@ -37,10 +38,11 @@ def _names_in(folder: Path) -> list[str]:
         return []
 
 
-def _settled_spellings() -> set[Path]:
-    """The paths that have been taken as they are spelt. If one of them is gone, that is no slip of the keyboard."""
+def settled_spellings() -> set[Path]:
+    """The pins that have existed as they are spelt. If one of them is gone, that is no slip of the keyboard."""
     try:
-        return {Path(result["path"]) for result in json.loads(sysroot.path(RECORD).read_bytes())}
+        results = json.loads(sysroot.path(RECORD).read_bytes())
+        return {Path(result["path"]) for result in results if "never_found" not in result}
     except (OSError, ValueError, KeyError, TypeError):
         return set()
 
@@ -72,7 +74,7 @@ def _readings(line: str, settled: set[Path]) -> list[Path]:
 
 def _parse(lines: list[str]) -> list[Path | None]:
     """Of each line, the longest reading that exists, or else the longest."""
-    settled = _settled_spellings()
+    settled = settled_spellings()
     every = (_readings(line, settled) for line in lines)
     return [next(filter(os.path.lexists, readings), readings[0]) if readings else None for readings in every]
 
@@ -92,7 +94,7 @@ def bad_lines() -> dict[int, str]:
 def _save(lines: Iterable[str]) -> None:
     content = "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape")
     if len(content) > _LARGEST_FILE:
-        raise TierCacheError(f"{FILE} would grow beyond its limit of 1 MiB. Pin folders instead of their files.")
+        raise TierCacheError(f"{FILE} would grow beyond its limit of 64 MiB. Pin folders instead of their files.")
     files.replace(sysroot.path(FILE), content, files.PRIVATE)
 
 
@@ -109,7 +111,7 @@ def add(paths: list[Path]) -> None:
 def remove(paths: list[Path]) -> None:
     """Remove all of them, or none."""
     lines = _lines()
-    pins, settled = _parse(lines), _settled_spellings()
+    pins, settled = _parse(lines), settled_spellings()
     unwanted = set()
     for path in paths:
         # Once a file is gone, it no longer shows where its name ends.

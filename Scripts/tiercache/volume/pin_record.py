@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -91,9 +92,17 @@ def make_private() -> None:
             file.chmod(files.PRIVATE)
 
 
+def _for_record(result: Result, settled: set[Path]) -> dict[str, Any]:
+    """A pin whose drive is not mounted yet may still need its letter case corrected."""
+    has_existed = Path(result.path) in settled or os.path.lexists(result.path)
+    return asdict(result) if has_existed else asdict(result) | {"never_found": True}
+
+
 def save(results: list[Result]) -> None:
     """Store both copies. Results for paths that are no longer pinned are left out."""
     pinned = set(map(str, pin_list.load()))
     results = [result for result in results if result.path in pinned]
-    files.replace(sysroot.path(pin_list.RECORD), json.dumps(list(map(asdict, results))).encode(), files.PRIVATE)
+    settled = pin_list.settled_spellings()
+    record = [_for_record(result, settled) for result in results]
+    files.replace(sysroot.path(pin_list.RECORD), json.dumps(record).encode(), files.PRIVATE)
     files.replace(sysroot.path(_PUBLIC_RECORD), json.dumps(asdict(_only_public(results))).encode(), files.PUBLIC)
