@@ -225,6 +225,18 @@ def test_create_erases_a_backing_only_with_consent(pair):
     pair.refuses("disable", "holds no GPT", "tiercache export")
 
 
+@pytest.mark.parametrize(("size", "sectors"), [("512", "1"), ("4096", "8"), ("1024", None)])
+def test_the_disk_tool_creates_an_image_with_the_sectors_that_are_asked_for(pair, size, sectors):
+    new_image(pair.backing, 5 * MIB + 512)
+    before = pair.digest()
+    words = ["create", "--cache", pair.cache, "--backing", pair.backing, "--block-size", size]
+    assert process.run([disktool.path(), *words], check=False).returncode == (0 if sectors else 2)
+    if sectors:
+        assert {superblock(image)["dev.sectors_per_block"] for image in (pair.cache, pair.backing)} == {sectors}
+    else:
+        assert pair.digest() == before
+
+
 def test_attach_needs_a_volume_and_disable_a_disk(pair):
     pair.refuses("attach", "not a volume", "tiercache enable")
     new_image(pair.backing, 5 * MIB)

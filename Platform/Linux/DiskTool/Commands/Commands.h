@@ -19,7 +19,7 @@
   COMMAND ("scan", ScanCommand, "[IMAGE...]") \
   COMMAND ("partitions", PartitionsCommand, "DEV") \
   COMMAND ("carve", CarveCommand, "--device DEV --esp FAT_IMAGE [--esp-only] [--wipe] " PLAN_OPTIONS) \
-  COMMAND ("create", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--wipe-backing] " PLAN_OPTIONS) \
+  COMMAND ("create", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--wipe-backing] [--block-size 4096] " PLAN_OPTIONS) \
   COMMAND ("enable", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--break-other-systems] [--forget-volume] [--at-next-boot] " PLAN_OPTIONS) \
   COMMAND ("disable", JobCommand, "[--cache DEV] --backing DEV [--discard-dirty] [--trust-cache] [--at-next-boot] " PLAN_OPTIONS) \
   COMMAND ("attach", JobCommand, "--cache DEV --backing DEV [--wipe-cache] [--discard-dirty] [--trust-cache] [--at-next-boot] " PLAN_OPTIONS) \

@@ -23,12 +23,14 @@
 #define OPTION_CACHE        0x0800U
 #define OPTION_BACKING      0x1000U
 #define OPTION_PLAN_ID      0x2000U
+#define OPTION_BLOCK_SIZE   0x4000U
 #define OPTIONS_OF_ALL      (OPTION_DRY_RUN | OPTION_JSON | OPTION_PLAN_ID | OPTION_CACHE | OPTION_BACKING)
 
 STATIC CONST struct option mOptions[] = {
   { "cache", required_argument, NULL, OPTION_CACHE },
   { "backing", required_argument, NULL, OPTION_BACKING },
   { "plan-id", required_argument, NULL, OPTION_PLAN_ID },
+  { "block-size", required_argument, NULL, OPTION_BLOCK_SIZE },
   { "wipe-cache", no_argument, NULL, JOB_WIPE_CACHE },
   { "wipe-backing", no_argument, NULL, JOB_WIPE_BACKING },
   { "break-other-systems", no_argument, NULL, JOB_BREAK_OTHER_SYSTEMS },
@@ -42,7 +44,7 @@ STATIC CONST struct option mOptions[] = {
 };
 
 STATIC CONST UINT32 mAllowed[JobKindCount] = {
-  [JobCreate] = JOB_WIPE_CACHE | JOB_WIPE_BACKING,
+  [JobCreate] = JOB_WIPE_CACHE | JOB_WIPE_BACKING | OPTION_BLOCK_SIZE,
   [JobEnable] = JOB_WIPE_CACHE | JOB_BREAK_OTHER_SYSTEMS | JOB_FORGET_VOLUME | OPTION_AT_NEXT_BOOT,
   [JobDisable] = JOB_DISCARD_DIRTY | JOB_TRUST_CACHE | OPTION_AT_NEXT_BOOT,
   [JobAttach] = JOB_WIPE_CACHE | JOB_DISCARD_DIRTY | JOB_TRUST_CACHE | OPTION_AT_NEXT_BOOT,
@@ -154,7 +156,9 @@ JobCommand (int Count, char **Arguments)
   OUTCOME Outcome = { .Outline = &Session.Outline, .Warning = Session.Warning };
   CONST CHAR8 *Cache = NULL;
   CONST CHAR8 *Backing = NULL;
+  UINT32 BlockSize = 0;
   UINT32 Options = 0;
+  BOOLEAN Found;
   int Option;
 
   while ((Session.Kind < JobKindCount - 1) && (strcmp (JobName (Session.Kind), Arguments[0]) != 0)) {
@@ -173,6 +177,10 @@ JobCommand (int Count, char **Arguments)
       Backing = optarg;
     } else if (Option == OPTION_PLAN_ID) {
       Session.ShownPlanId = optarg;
+    } else if ((Option == OPTION_BLOCK_SIZE) && (strcmp (optarg, "4096") == 0)) {
+      BlockSize = SIZE_4KB;
+    } else if ((Option == OPTION_BLOCK_SIZE) && (strcmp (optarg, "512") != 0)) {
+      return ShowUsage ();
     }
   }
 
@@ -186,8 +194,9 @@ JobCommand (int Count, char **Arguments)
   Session.Cache = (Cache != NULL) ? &Session.CacheStorage : NULL;
   Session.AtNextBoot = (Options & OPTION_AT_NEXT_BOOT) != 0;
   Outcome.Json = (Options & OPTION_JSON) != 0;
-  Outcome.Succeeded = TargetFind (&Session.Backing, Backing) &&
-                      ((Cache == NULL) || TargetFind (Session.Cache, Cache)) && SessionPrepare (&Session) &&
-                      Perform (&Session, (Options & OPTION_DRY_RUN) != 0, &Outcome);
+  Found = TargetFind (&Session.Backing, Backing) && ((Cache == NULL) || TargetFind (Session.Cache, Cache));
+  Session.Backing.LeastBlockSize = BlockSize;
+  Outcome.Succeeded =
+    Found && SessionPrepare (&Session) && Perform (&Session, (Options & OPTION_DRY_RUN) != 0, &Outcome);
   return OutcomePrint (&Outcome);
 }

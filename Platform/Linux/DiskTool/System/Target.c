@@ -81,10 +81,13 @@ ImageBlockSize (IN BCACHE_DEVICE *Image)
 }
 
 STATIC VOID
-PrepareImage (IN OUT TARGET *Target)
+ChooseBlockSize (IN OUT TARGET *Target)
 {
-  Target->File.Device.BlockSize = ImageBlockSize (&Target->File.Device);
-  Target->File.Device.Size -= Target->File.Device.Size % Target->File.Device.BlockSize;
+  BCACHE_DEVICE *Device = &Target->File.Device;
+  UINT32 Own = TargetIsImage (Target) ? ImageBlockSize (Device) : Device->BlockSize;
+
+  Device->BlockSize = MAX (Own, Target->LeastBlockSize);
+  Device->Size -= Device->Size % Device->BlockSize;
 }
 
 BOOLEAN
@@ -99,9 +102,7 @@ TargetOpen (IN OUT TARGET *Target, IN TARGET_ACCESS Access)
     return FALSE;
   }
 
-  if (TargetIsImage (Target)) {
-    PrepareImage (Target);
-  }
+  ChooseBlockSize (Target);
 
   // udev leaves a locked drive alone, and so never acts on a half-finished one.
   if (!TargetIsImage (Target) && (Access == TargetToWrite)) {

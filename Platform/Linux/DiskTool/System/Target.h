@@ -20,6 +20,7 @@ typedef struct {
   UINT8 PartitionGuid[GUID_SIZE];
   UINT64 WindowOffset; ///< The partition of an image that the job is about.
   UINT64 WindowSize;
+  UINT32 LeastBlockSize; ///< For a new volume that is to have larger sectors than its drive.
   BCACHE_DEVICE *Device; ///< NULL unless open.
   FILE_DEVICE File;
   WINDOW Window;
