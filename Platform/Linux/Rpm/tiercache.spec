@@ -94,6 +94,3 @@ fi
 %changelog
 * Wed Dec 30 2026 The TierCache authors <tiercache@example.org> - 0.4.0-1
 - Changes.md lists all that behaves differently.
-
-* Tue Dec 29 2026 The TierCache authors <tiercache@example.org> - 0.3.0-1
-- Changes.md lists all that behaves differently.
