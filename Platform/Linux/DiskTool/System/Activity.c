@@ -11,6 +11,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define STAT_SIZE 512
+
 STATIC UINT64
 TakeNumber (IN OUT CHAR8 **Text)
 {
@@ -49,44 +51,50 @@ CountersEnable (IN CONST CHAR8 *Name)
   }
 }
 
+STATIC PATH
+StatOf (IN CONST CHAR8 *Name)
+{
+  return SystemPath (BLOCK_FOLDER "%s/stat", Name);
+}
+
+/** An empty line gives zeros. **/
+STATIC BLOCK_COUNTERS
+ParseCounters (IN CHAR8 *Next)
+{
+  BLOCK_COUNTERS Counters;
+
+  Counters.Read = TakeFlow (&Next);
+  Counters.Write = TakeFlow (&Next);
+  Counters.UnderWay = TakeNumber (&Next);
+
+  // Two times lie in between.
+  (VOID) TakeNumber (&Next);
+  (VOID) TakeNumber (&Next);
+  Counters.Discard = TakeFlow (&Next);
+  return Counters;
+}
+
 int
 CountersOpen (IN CONST CHAR8 *Name)
 {
-  return open (SystemPath (BLOCK_FOLDER "%s/stat", Name).Text, O_RDONLY | O_CLOEXEC);
+  return open (StatOf (Name).Text, O_RDONLY | O_CLOEXEC);
 }
 
 BLOCK_COUNTERS
 CountersRead (IN int File)
 {
-  BLOCK_COUNTERS Counters = { 0 };
-  CHAR8 Line[512] = "";
-  CHAR8 *Next = Line;
+  CHAR8 Line[STAT_SIZE] = "";
 
-  if (pread (File, Line, sizeof (Line) - 1, 0) > 0) {
-    Counters.Read = TakeFlow (&Next);
-    Counters.Write = TakeFlow (&Next);
-    Counters.UnderWay = TakeNumber (&Next);
-
-    // Two times lie in between.
-    (VOID) TakeNumber (&Next);
-    (VOID) TakeNumber (&Next);
-    Counters.Discard = TakeFlow (&Next);
-  }
-
-  return Counters;
+  return (pread (File, Line, sizeof (Line) - 1, 0) > 0) ? ParseCounters (Line) : (BLOCK_COUNTERS){ 0 };
 }
 
 STATIC BLOCK_COUNTERS
 CountersOf (IN CONST CHAR8 *Name)
 {
-  int File = CountersOpen (Name);
-  BLOCK_COUNTERS Counters = CountersRead (File);
+  CHAR8 Line[STAT_SIZE] = "";
 
-  if (File >= 0) {
-    close (File);
-  }
-
-  return Counters;
+  SystemReadBytes (StatOf (Name), Line, sizeof (Line) - 1);
+  return ParseCounters (Line);
 }
 
 UINT64
