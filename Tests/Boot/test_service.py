@@ -97,12 +97,26 @@ def test_a_bad_sector_under_data_that_was_once_dirty_costs_nothing(rig):
     assert (rig.setting("dirty_data"), rig.reads_whole("file")) == ("0.0k", True)
 
 
+@pytest.fixture(params=["6.1", "6.12", "newest"])
+def rig_whose_cache_vanished(request, tmp_path):
+    """Linux's allocator thread can crash on a cache that has failed. Only a restart frees that drive."""
+    for _ in range(6):
+        with service_rig.start(tmp_path, request.param) as rig:
+            rig.reset()
+            rig.run(SEEN)
+            rig.write("file", 512)
+            rig.cache("file")
+            rig.run(f"{remove('fast')}; alert cache-lost; sleep 1")
+            if "bch_prio_write" not in rig.text("dmesg"):
+                yield rig
+                return
+    pytest.fail("Linux crashed in every try.")
+
+
 @soak
-def test_a_cache_that_vanished_is_erased_when_it_is_named_and_meanwhile_a_luks_change_is_told(rig):
-    rig.run(SEEN)
-    rig.write("file", 512)
-    rig.cache("file")
-    rig.run(f"{remove('fast')}; alert cache-lost; {write_header('new')}")
+def test_a_vanished_cache_is_erased_when_it_is_named_and_meanwhile_a_luks_change_is_told(rig_whose_cache_vanished):
+    rig = rig_whose_cache_vanished
+    rig.run(write_header("new"))
     assert "was not erased" in rig.text("alert cache-keys")
     assert "name its drive with --cache" in rig.text(f"{DETACH} --dry-run")
     rig.run("echo 1 >/sys/bus/pci/rescan; await '[ $(ls /dev/nvme*n1 | wc -l) = 2 ]'")

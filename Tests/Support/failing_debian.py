@@ -22,9 +22,9 @@ MARKER = "/boot/marker"
 
 _FAST = {ROOT: "cache", DATA: "data-cache"}
 _SLOW = {ROOT: "backing", DATA: "data-backing"}
-# Defines $root and $data, the volumes, and `drive SERIAL`.
+# Defines $root and $data, the volumes, and `drive SERIAL`. A drive that returns is n2 if Linux still holds its n1.
 _NAMES = """
-drive() { for disk in /sys/block/nvme*n1; do [ $(cat $disk/device/serial) != $1 ] || echo ${disk##*/}; done; }
+drive() { for disk in /sys/block/nvme*n[0-9]; do [ $(cat $disk/device/serial) != $1 ] || echo ${disk##*/}; done; }
 volume() { basename "$(readlink /sys/block/$(drive $1)/bcache/dev)"; }
 root=$(volume backing); data=$(volume data-backing)
 await() { tries=1500; until eval "$1"; do tries=$((tries - 1)); [ $tries -gt 0 ]; sleep 0.2; done; }
