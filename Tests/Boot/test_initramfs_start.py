@@ -258,8 +258,11 @@ def test_the_write_caches_are_off_only_while_writeback_needs_that(rig, drive):
     assert_boots(rig.boot(table(entry)))
     assert (rig.write_cache(drive), rig.write_cache("cache")) == (False, False)
     assert rig.shell.json(f"tiercache-disk health /dev/disk/{drive}")["write_cache"] is False
+    # A cache comes back on only where Linux has never stopped flushing.
+    belief = rig.shell.run(f"sleep 1; cat /sys/block/$(basename $(readlink /dev/disk/{drive}))/queue/write_cache")
+    assert ("write back" in belief.output) == (drive != "virtio")
     rig.shell.run("tiercache-disk set-mode /dev/bcache[0-9] writethrough")
-    assert (rig.write_cache(drive), rig.write_cache("cache")) == (True, True)
+    assert (rig.write_cache(drive), rig.write_cache("cache")) == (drive != "virtio", True)
     rig.shell.run("tiercache-disk set-mode /dev/bcache[0-9] writeback")
     assert (rig.write_cache(drive), rig.write_cache("cache")) == (False, False)
 

@@ -1,6 +1,6 @@
 """Drives that QEMU reaches over NBD, and one ordered log of what they were asked and when they answered.
 
-They are virtio drives, because QEMU then passes on all that the guest may rely on: a flush arrives as a flush, and
+They are SCSI drives, because QEMU then passes on all that the guest may rely on: a flush arrives as a flush, and
 while the guest has the write cache off, each write arrives with NBD's FUA flag.
 """
 
@@ -92,7 +92,7 @@ class Server:
     @property
     def drive(self):
         source = f"file.driver=nbd,file.server.type=unix,file.server.abstract=on,file.server.path={self._address}"
-        return Drive(self.name, self.image, "virtio", source=source, device_options="request-merging=off,discard=off")
+        return Drive(self.name, self.image, "scsi", source=source)
 
     def put(self, content):
         """Replace the contents. Linux can have stopped with a write under way, which must not land on the new ones."""

@@ -90,8 +90,8 @@ all_gone() {
 forget() {
   unmount && stop_without_tool || return
   rm -rf /run/tiercache
-  echo "write back" >"$fast/cache_type"
-  echo "write back" >"$slow/cache_type"
+  local setting
+  for setting in /sys/class/scsi_disk/*/cache_type; do echo "write back" >"$setting"; done
 }
 
 # read_volume MIB: hits come from the cache as ever. Misses do not enter it, which would only cost time.

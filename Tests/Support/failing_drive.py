@@ -28,7 +28,7 @@ class FailingDrive(Server):
         self.failures = 0
 
     def nvme(self, **options):
-        return replace(self.drive, bus="nvme", device_options="", **options)
+        return replace(self.drive, bus="nvme", **options)
 
     def places(self, pattern):
         """The offset of each match in the image."""

@@ -71,6 +71,13 @@ IsNvme (IN CONST CHAR8 *Disk)
   return strncmp (Disk, "nvme", 4) == 0;
 }
 
+/** SATA and USB drives are SCSI drives to Linux. **/
+STATIC BOOLEAN
+IsScsi (IN CONST CHAR8 *Disk)
+{
+  return SystemHas (SystemPath (BLOCK_FOLDER "%s/device/scsi_disk", Disk));
+}
+
 STATIC BOOLEAN
 IsAta (IN CONST CHAR8 *Disk)
 {
@@ -171,7 +178,7 @@ DriveWriteCache (IN CONST CHAR8 *Disk)
   int File;
 
   // The virtio driver asks the device each time that this attribute is read.
-  if (!IsNvme (Disk) && !SystemHas (SystemPath (BLOCK_FOLDER "%s/device/scsi_disk", Disk))) {
+  if (!IsNvme (Disk) && !IsScsi (Disk)) {
     Type = SystemRead (CacheTypePath (Disk));
     if (Type.Text[0] == '\0') {
       return WriteCacheUnknown;
@@ -198,27 +205,50 @@ DriveWriteCache (IN CONST CHAR8 *Disk)
   return State;
 }
 
+/**
+  Linux stops flushing a SCSI drive whose cache is off, and starts again only some time after it is back on. What programs
+  flush in between would stay in that cache. This makes Linux flush it regardless, as it does an NVMe drive.
+
+  A drive that cannot tell whether it has a cache may reject flushes.
+**/
+STATIC VOID
+KeepFlushing (IN CONST CHAR8 *Disk)
+{
+  if (IsScsi (Disk) && (DriveWriteCache (Disk) != WriteCacheUnknown)) {
+    SystemWrite (CacheTypePath (Disk), "temporary write back");
+  }
+}
+
 BOOLEAN
 DriveSetWriteCache (IN CONST CHAR8 *Disk, IN WRITE_CACHE Wanted)
 {
   BOOLEAN On = Wanted == WriteCacheOn;
-  int File = OpenDisk (Disk);
   struct nvme_admin_cmd Nvme = { .opcode = NVME_SET_FEATURES, .cdw10 = NVME_FEATURE_WRITE_CACHE, .cdw11 = On };
   ATA_REQUEST Ata = { .Command = ATA_SET_FEATURES, .Feature = On ? ATA_WRITE_CACHE_ON : ATA_WRITE_CACHE_OFF };
   BOOLEAN Flushed;
+  int File;
 
+  // Nothing makes Linux keep flushing a virtio drive.
+  if (On && !IsNvme (Disk) && !IsScsi (Disk)) {
+    return FALSE;
+  }
+
+  File = OpenDisk (Disk);
   if (File < 0) {
     return FALSE;
   }
 
-  // Before, since the kernel stops flushing some drives once they have no cache; after, for what came in between.
+  // A flush before, since Linux may send none afterwards; and one after, for what came in between.
+  KeepFlushing (Disk);
   Flushed = fsync (File) == 0;
   if (IsNvme (Disk)) {
     ioctl (File, NVME_IOCTL_ADMIN_CMD, &Nvme);
   } else if (IsAta (Disk)) {
     ioctl (File, HDIO_DRIVE_CMD, &Ata);
   } else {
+    // This undoes the first KeepFlushing().
     SystemWrite (CacheTypePath (Disk), On ? "write back" : "write through");
+    KeepFlushing (Disk);
   }
 
   Flushed = (fsync (File) == 0) && Flushed;

@@ -32,7 +32,11 @@ typedef struct {
 WRITE_CACHE
 DriveWriteCache (IN CONST CHAR8 *Disk);
 
-/** Flushes, switches the write cache until the drive's next reset, and tells whether the drive then says so. **/
+/**
+  Flushes, switches the write cache until the drive's next reset, and tells whether the drive then says so.
+
+  It refuses to turn a virtio drive's cache on, which could lose a flush.
+**/
 BOOLEAN
 DriveSetWriteCache (IN CONST CHAR8 *Disk, IN WRITE_CACHE Wanted);
 
