@@ -8,6 +8,10 @@ _FUNCTIONS = [
     "hold=/run/tiercache/admit/${slow##*/}; record=/run/tiercache/steering/${slow##*/}",
     'stance() { read -r word <$record && case " $* " in *" $word "*) ;; *) return 1 ;; esac; }',
     "serve() { $tool serve & service=$!; await test -e $record; }",
+    # Requests pass by during the service's first look for a LUKS header.
+    "reads() { awk '{ print $1 }' /sys/block/${volume##*/}/stat; }",
+    "has_read() { [ $(reads) -gt $1 ]; }",
+    "serve_and_settle() { set -- $(reads); serve && await has_read $1 && await stance admitting off; }",
     "kill_service() { kill -9 $service; wait $service; true; }",
     # begin_hold WORD
     "begin_hold() { { flock 9; echo $1 >$hold; exec sleep 600; } 9>>$hold & holder=$!; }",

@@ -44,19 +44,31 @@ def test_old_bytes_stay_cached_only_if_the_write_alone_passes_by(rig, cutoff, st
     ids=["a stream", "writearound mode", "without steering"],
 )
 def test_the_look_for_a_luks_header_leaves_no_old_bytes(rig, arrangement):
-    """The service reads the start of the volume two seconds after a new node appears in /dev."""
+    """The service reads the start of the volume two seconds after a new block device appears in /dev."""
     cutoff = "$slow/bcache/sequential_cutoff"
     write = "dd if=/run/new of=$volume bs=128k oflag=direct conv=notrunc status=none"
     read = "dd if=$volume bs=4k count=1 iflag=direct status=none"
-    was_read = "has_read() { [ \"$(awk '{ print $1 }' $slow/stat)\" -gt $reads ]; }"
     with rig.record(rig.new_state(Sectors(), CURRENT), random.Random(1)) as run:
         run.start("first start")
         try:
-            rig.run(f"{was_read}; {arrangement} && echo 65536 >{cutoff} && serve && sleep 4")
+            rig.run(f"{arrangement} && echo 65536 >{cutoff} && serve_and_settle")
             run.recording.log.pace = Pace(slow=(6, 6))
-            rig.run(f"{write} & writer=$!; {UNDER_WAY}; reads=$(awk '{{ print $1 }}' $slow/stat)")
-            rig.run(f"touch /dev/event && rm /dev/event && await has_read && {UNDER_WAY} && wait $writer")
+            rig.run(f"{write} & writer=$!; {UNDER_WAY}; before=$(reads)")
+            rig.run(f"mknod /dev/event b 7 99 && await has_read $before && {UNDER_WAY} && wait $writer")
             rig.run(f"{read} | cmp /run/start")
             rig.run(f"await grep -qx 64.0k {cutoff}")
         finally:
-            rig.run("kill_service; $tool stand-down; rm -rf /etc/tiercache")
+            rig.run("kill_service; $tool stand-down; rm -rf /etc/tiercache /dev/event")
+
+
+def test_only_a_new_block_device_makes_the_service_read_the_volume(rig):
+    def reads_after(command):
+        return rig.run(f"{command} && sleep 4 && reads").output
+
+    rig.power_on(rig.new_state(Sectors(), CURRENT))
+    try:
+        before = reads_after("start fast slow && serve")
+        assert reads_after("mknod /dev/mouse c 13 99") == before
+        assert reads_after("mknod /dev/event b 7 99") != before
+    finally:
+        rig.run("kill_service; $tool stand-down; rm -f /dev/mouse /dev/event")

@@ -27,7 +27,7 @@ def guest(tmp_path_factory):
 @pytest.fixture
 def rig(guest):
     """A program holds the volume at passing by."""
-    guest.run("serve && begin_hold pass && await stance measuring")
+    guest.run("serve_and_settle && begin_hold pass && await stance measuring")
     yield guest
     guest.run("kill_holder; kill_service; $tool stand-down; rm -rf /etc/tiercache; set_mode writethrough && tune")
 
@@ -54,7 +54,7 @@ def test_a_hold_ends_with_its_holder(rig):
     assert cutoff(rig) == "4.0M"
 
 
-@pytest.mark.parametrize("ending", ["$tool stand-down && gone $record", "kill_holder; serve; await stance admitting"])
+@pytest.mark.parametrize("ending", ["$tool stand-down && gone $record", "kill_holder; serve_and_settle"])
 def test_the_tuning_comes_back_after_a_crash(rig, ending):
     rig.run("kill_service")
     assert passes_by(rig)

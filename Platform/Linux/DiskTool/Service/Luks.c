@@ -5,7 +5,6 @@
 **/
 
 #include "Service/Luks.h"
-#include "Service/Events.h"
 #include "Service/Renew.h"
 #include "Service/Steer.h"
 #include "System/Kept.h"
@@ -15,6 +14,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/inotify.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /// cryptsetup opens a device several times for one change, and a change of passphrase is two.
@@ -36,11 +36,32 @@ LuksOpen (VOID)
   return mEvents;
 }
 
+/** A header may have to come from a hard drive, which a new mouse in /dev should not wake. **/
+STATIC BOOLEAN
+MayChangeHeaders (IN CONST struct inotify_event *Event)
+{
+  struct stat Status;
+
+  return ((Event->mask & IN_CREATE) == 0) ||
+         ((stat (SystemPath ("/dev/%s", Event->name).Text, &Status) == 0) && S_ISBLK (Status.st_mode));
+}
+
 INT64
 LuksDue (VOID)
 {
-  if (EventsDrain (mEvents)) {
-    LuksPutOff (FALSE);
+  _Alignas(struct inotify_event) CHAR8 Events[SIZE_4KB];
+  ssize_t Size;
+
+  while ((Size = read (mEvents, Events, sizeof (Events))) > 0) {
+    for (CONST CHAR8 *Next = Events; Next < Events + Size;) {
+      CONST struct inotify_event *Event = (CONST VOID *)Next;
+
+      if (MayChangeHeaders (Event)) {
+        LuksPutOff (FALSE);
+      }
+
+      Next += sizeof (*Event) + Event->len;
+    }
   }
 
   return mDue;
@@ -57,16 +78,19 @@ STATIC BOOLEAN
 ReadDigest (IN CONST CHAR8 *Name, OUT WORD *Digest)
 {
   STATIC UINT8 Header[HEADER_SIZE] __attribute__ ((aligned (SIZE_4KB)));
-  int File = open (SystemPath ("/dev/%s", Name).Text, O_RDONLY | O_DIRECT | O_CLOEXEC);
-  BOOLEAN Read = FALSE;
+  BOOLEAN Read;
+  int File;
 
+  // A file system or cryptsetup may be writing this block. On RAID it can come from any of several volumes.
+  // Both calls wait for a lock, whose holder may be waiting for the device to be closed.
+  SteerPassAll (TRUE);
+  File = open (SystemPath ("/dev/%s", Name).Text, O_RDONLY | O_DIRECT | O_CLOEXEC);
+  Read = (File >= 0) && (read (File, Header, sizeof (Header)) == sizeof (Header));
   if (File >= 0) {
-    // A file system or cryptsetup may be writing this block. On RAID it can come from any of several volumes.
-    SteerPassAll (TRUE);
-    Read = read (File, Header, sizeof (Header)) == sizeof (Header);
-    SteerPassAll (FALSE);
     close (File);
   }
+
+  SteerPassAll (FALSE);
 
   Digest->Text[0] = '\0';
   if (Read && (memcmp (Header, LUKS_MAGIC, strlen (LUKS_MAGIC)) == 0)) {

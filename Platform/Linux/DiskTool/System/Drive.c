@@ -208,15 +208,11 @@ DriveWriteCache (IN CONST CHAR8 *Disk)
 /**
   Linux stops flushing a SCSI drive whose cache is off, and starts again only some time after it is back on. What programs
   flush in between would stay in that cache. This makes Linux flush it regardless, as it does an NVMe drive.
-
-  A drive that cannot tell whether it has a cache may reject flushes.
 **/
-STATIC VOID
+STATIC BOOLEAN
 KeepFlushing (IN CONST CHAR8 *Disk)
 {
-  if (IsScsi (Disk) && (DriveWriteCache (Disk) != WriteCacheUnknown)) {
-    SystemWrite (CacheTypePath (Disk), "temporary write back");
-  }
+  return SystemWrite (CacheTypePath (Disk), "temporary write back");
 }
 
 BOOLEAN
@@ -228,8 +224,12 @@ DriveSetWriteCache (IN CONST CHAR8 *Disk, IN WRITE_CACHE Wanted)
   BOOLEAN Flushed;
   int File;
 
-  // Nothing makes Linux keep flushing a virtio drive.
-  if (On && !IsNvme (Disk) && !IsScsi (Disk)) {
+  // A drive that Linux has never flushed may reject flushes.
+  BOOLEAN KeepsFlushing =
+    IsScsi (Disk) && (strstr (SystemRead (CacheTypePath (Disk)).Text, "write back") != NULL) && KeepFlushing (Disk);
+
+  // If a reset has turned the cache on already, Linux must hear of that.
+  if (On && !IsNvme (Disk) && !KeepsFlushing && (DriveWriteCache (Disk) != WriteCacheOn)) {
     return FALSE;
   }
 
@@ -238,17 +238,15 @@ DriveSetWriteCache (IN CONST CHAR8 *Disk, IN WRITE_CACHE Wanted)
     return FALSE;
   }
 
-  // A flush before, since Linux may send none afterwards; and one after, for what came in between.
-  KeepFlushing (Disk);
+  // Before, since Linux may send no flush afterwards; after, for what came in between, wherever it still does.
   Flushed = fsync (File) == 0;
   if (IsNvme (Disk)) {
     ioctl (File, NVME_IOCTL_ADMIN_CMD, &Nvme);
   } else if (IsAta (Disk)) {
     ioctl (File, HDIO_DRIVE_CMD, &Ata);
-  } else {
-    // This undoes the first KeepFlushing().
-    SystemWrite (CacheTypePath (Disk), On ? "write back" : "write through");
-    KeepFlushing (Disk);
+  } else if (SystemWrite (CacheTypePath (Disk), On ? "write back" : "write through") && KeepsFlushing) {
+    // That write has undone the first call.
+    (VOID) KeepFlushing (Disk);
   }
 
   Flushed = (fsync (File) == 0) && Flushed;

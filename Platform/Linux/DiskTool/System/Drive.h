@@ -33,9 +33,10 @@ WRITE_CACHE
 DriveWriteCache (IN CONST CHAR8 *Disk);
 
 /**
-  Flushes, switches the write cache until the drive's next reset, and tells whether the drive then says so.
+  Flushes, switches the write cache, and tells whether the drive then says so. A reset undoes that, except on a SCSI
+  drive that saves its settings.
 
-  It refuses to turn a virtio drive's cache on, which could lose a flush.
+  It refuses to turn on the cache of a drive that Linux has stopped flushing, such as a virtio drive.
 **/
 BOOLEAN
 DriveSetWriteCache (IN CONST CHAR8 *Disk, IN WRITE_CACHE Wanted);
