@@ -267,12 +267,16 @@ def test_the_write_caches_are_off_only_while_writeback_needs_that(rig, drive):
     assert (rig.write_cache(drive), rig.write_cache("cache")) == (False, False)
 
 
+def start_and_leave_writeback_mode(rig, drive):
+    entry, _ = rig.pair(backing=drive, mode=WRITEBACK)
+    assert_boots(rig.boot(table(entry)))
+    rig.shell.run("tiercache-disk set-mode /dev/bcache[0-9] writethrough")
+
+
 def test_linux_flushes_again_once_a_reset_has_turned_a_virtio_drives_cache_on(rig):
     disk = "/sys/block/$(basename $(readlink /dev/disk/virtio))"
     rig.shell.run(f"echo 'write back' >{disk}/cache_type")
-    entry, _ = rig.pair(backing="virtio", mode=WRITEBACK)
-    assert_boots(rig.boot(table(entry)))
-    rig.shell.run("tiercache-disk set-mode /dev/bcache[0-9] writethrough")
+    start_and_leave_writeback_mode(rig, "virtio")
     rig.shell.run(f"echo 'write back' >{disk}/cache_type; echo 'write through' >{disk}/queue/write_cache")
     assert "write back" in rig.shell.run(f"tiercache-disk guard; cat {disk}/queue/write_cache").output
 
@@ -280,9 +284,7 @@ def test_linux_flushes_again_once_a_reset_has_turned_a_virtio_drives_cache_on(ri
 def test_a_drive_that_linux_did_not_flush_gets_no_flushes_forced_on_it(rig):
     setting = "/sys/block/$(basename $(readlink /dev/disk/usb))/device/scsi_disk/*/cache_type"
     rig.shell.run(f"echo 'temporary write through' | tee {setting}")
-    entry, _ = rig.pair(backing="usb", mode=WRITEBACK)
-    assert_boots(rig.boot(table(entry)))
-    rig.shell.run("tiercache-disk set-mode /dev/bcache[0-9] writethrough")
+    start_and_leave_writeback_mode(rig, "usb")
     assert ("write through" in rig.shell.run(f"cat {setting}").output, rig.write_cache("usb")) == (True, False)
     rig.shell.run(f"echo 'write back' | tee {setting}")
 
