@@ -1,5 +1,6 @@
 """Starting volumes under a kernel with CONFIG_BCACHE_ASYNC_REGISTRATION, whose `register` returns before it is done."""
 
+from dataclasses import replace
 from functools import partial
 from unittest import mock
 
@@ -94,7 +95,8 @@ def test_a_cache_that_the_kernel_gives_up_on_leaves_the_volume_running_uncached(
     # The cache is in sysfs while the kernel reads it, and until a worker removes it. Our tool gets ahead of both.
     limit_reads(rig, 10)
     rig.shell.run("chrt -f -p 1 $PPID")
-    messages = start(rig, entry, "initramfs")
+    # Our tool would examine the cache itself, unless firmware has just found it sound and clean.
+    messages = start(rig, replace(entry, dirty_bytes=0), "initramfs")
     rig.shell.run("chrt -o -p 0 $PPID")
     limit_reads(rig, 0)
     assert "was refused by Linux" in messages

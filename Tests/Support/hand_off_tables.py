@@ -41,12 +41,13 @@ class Entry:
     name: bytes = b"system"
     message: bytes = b"system: what firmware said"
     ranges: tuple[tuple[int, int], ...] = ()
+    dirty_bytes: int = 44 << 20
 
     def pack(self, padding, capacity):
         verdict = VERDICTS.index(self.verdict) if isinstance(self.verdict, str) else self.verdict
         fixed = struct.pack("<4B2H", verdict, self.state, self.mode, self.flags, 800 + padding, len(self.ranges))
         fixed += self.set_uuid + member(self.backing, b"SLOW-1") + member(self.cache, b"FAST-2")
-        fixed += struct.pack("<7Q", 41, 42, 43, 44 << 20, 45, 99 << 20, 1 << 20)
+        fixed += struct.pack("<7Q", 41, 42, 43, self.dirty_bytes, 45, 99 << 20, 1 << 20)
         fixed += struct.pack("40s24s448s", self.name, b"ok", self.message)
         ranges = b"".join(struct.pack("<2Q", *each) for each in self.ranges)
         return fixed + b"\xee" * padding + ranges.ljust(16 * capacity, b"\0")
