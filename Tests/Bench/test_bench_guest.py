@@ -15,7 +15,8 @@ def test_the_tuning_caches_random_reads_and_lets_a_stream_pass():
     read = jobs.once("read", MIB, model.SMALL_REQUEST)
     # One job goes through the throttle and the delay.
     todo = [read, read, fio.Job("stream", stream, timed=False), dataclasses.replace(read, timed=True)]
-    with rig.start(OURS) as guest:
+    # The service would steer, and read the drives, at moments of its own.
+    with rig.start(dataclasses.replace(OURS, served=False)) as guest:
         cold, _, written, warm = fio.measure(guest, todo)
         guest.shell(f"echo 0 >/sys/block/bcache0/{stacks.CUTOFF}")
         [without_cutoff] = fio.measure(guest, [todo[2]])
