@@ -73,6 +73,7 @@ def test_compiler_error_is_shown_with_its_place(tmp_path):
         space.build("TierCachePkg/TierCachePkg.dsc", "RELEASE")
 
 
+@pytest.mark.soak
 def test_edksetup_builds_the_same_driver_elsewhere(tmp_path):
     # GenFw blanks the build path but keeps room for it after the data, where a long one can add a page.
     folder = tmp_path / ("long" * 40)

@@ -33,6 +33,7 @@ INF = """
 """
 
 
+@pytest.mark.soak
 def test_builds_with_clangpdb_and_runs(tmp_path):
     with workspace.shared("package-clangpdb", edk2.find(), ["TierCachePkg"]) as space:
         space.build(DSC, "RELEASE", ["-t", "CLANGPDB"])
