@@ -97,12 +97,16 @@ CountersOf (IN CONST CHAR8 *Name)
   return ParseCounters (Line);
 }
 
+STATIC UINT64
+WrittenOrDiscarded (IN BLOCK_COUNTERS Counters)
+{
+  return Counters.Write.Sectors + Counters.Discard.Sectors;
+}
+
 UINT64
 SectorsChanged (IN CONST CHAR8 *Name)
 {
-  BLOCK_COUNTERS Counters = CountersOf (Name);
-
-  return Counters.Write.Sectors + Counters.Discard.Sectors;
+  return WrittenOrDiscarded (CountersOf (Name));
 }
 
 STATIC VOID
@@ -119,6 +123,7 @@ ACTIVITY
 ActivityOf (IN CONST CHAR8 *Name)
 {
   ACTIVITY Activity = { 0 };
+  BLOCK_COUNTERS Counters;
 
   // A drive counts its partitions' requests as under way, and a volume does not.
   glob_t Partitions = SystemList (SystemPath (BLOCK_FOLDER "%s/bcache*p*/inflight", Name));
@@ -133,7 +138,8 @@ ActivityOf (IN CONST CHAR8 *Name)
   globfree (&Partitions);
 
   // Last, so that a request that has just ended is in one figure or the other.
-  Activity.Read = CountersOf (Name).Read.Sectors * BCACHE_SECTOR_SIZE;
-  Activity.Written = SectorsChanged (Name) * BCACHE_SECTOR_SIZE;
+  Counters = CountersOf (Name);
+  Activity.Read = Counters.Read.Sectors * BCACHE_SECTOR_SIZE;
+  Activity.Written = WrittenOrDiscarded (Counters) * BCACHE_SECTOR_SIZE;
   return Activity;
 }
