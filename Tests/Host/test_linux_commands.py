@@ -268,7 +268,7 @@ def test_the_pin_list_has_limits(machine, tiercache):
     pins = machine.write("etc/tiercache/pins", "/" + "x" * 4095 + "\n/etc\n")
     assert (pin_list.load(), list(pin_list.bad_lines())) == ([Path("/etc")], [1])
     os.truncate(pins, (64 << 20) + 1)
-    assert "larger than the limit of 64" in tiercache("pin", code=1)
+    assert "larger than the limit of 64.0 MiB" in tiercache("pin", code=1)
 
 
 def test_a_list_that_names_every_file_of_a_large_folder_opens(machine, tiercache):

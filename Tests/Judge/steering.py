@@ -8,9 +8,9 @@ _FUNCTIONS = [
     "hold=/run/tiercache/admit/${slow##*/}; record=/run/tiercache/steering/${slow##*/}",
     'stance() { read -r word <$record && case " $* " in *" $word "*) ;; *) return 1 ;; esac; }',
     "serve() { $tool serve & service=$!; await test -e $record; }",
-    # Requests pass by during the service's first look for a LUKS header.
     "reads() { awk '{ print $1 }' /sys/block/${volume##*/}/stat; }",
     "has_read() { [ $(reads) -gt $1 ]; }",
+    # Requests pass by during the service's first look for a LUKS header.
     "serve_and_settle() { set -- $(reads); serve && await has_read $1 && await stance admitting off; }",
     "kill_service() { kill -9 $service; wait $service; true; }",
     # begin_hold WORD
