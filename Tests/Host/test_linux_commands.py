@@ -10,6 +10,7 @@ import pytest
 from Support.fake_volume import BACKING, SET, running_volume, stat
 from Support.hand_off_tables import Entry, table
 from tiercache import cli, process
+from tiercache.system import disktool
 from tiercache.volume import pin_files, pin_list
 
 TABLE = "sys/firmware/acpi/tables/UEFI"
@@ -17,6 +18,8 @@ TABLE = "sys/firmware/acpi/tables/UEFI"
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
+    # Building it prints a line, which must not reach a command's output.
+    disktool.path()
     return running_volume(tmp_path / "root", monkeypatch)
 
 
